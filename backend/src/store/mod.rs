@@ -1,0 +1,89 @@
+//! Files in a folder or a bucket.
+
+mod folder;
+mod location;
+mod s3;
+mod s3_upload;
+
+use std::io::{self, Read, Write};
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+pub use folder::Folder;
+pub use location::Location;
+pub use s3::S3;
+
+/// Holds files by `/`-separated paths.
+///
+/// A missing file is [`io::ErrorKind::NotFound`], and nothing else is. Faults that may pass have been retried for a
+/// while already when they are returned as [`unavailable`](crate::unavailable).
+pub trait Store: Send + Sync {
+    /// A whole file.
+    fn read(&self, path: &str) -> io::Result<Bytes>;
+
+    /// Exactly this range, or [`io::ErrorKind::UnexpectedEof`].
+    fn read_range(&self, path: &str, range: Range<u64>) -> io::Result<Bytes>;
+
+    /// A file of `size` bytes, from the start of `likely` on. The caller may stop early, or read on past `likely`.
+    fn stream(&self, path: &str, size: u64, likely: Range<u64>) -> io::Result<Box<dyn Read + Send>>;
+
+    /// A file's size.
+    fn size(&self, path: &str) -> io::Result<u64>;
+
+    /// Begins a file, which nobody sees until it is committed. It may wait in the folder `temporary`.
+    fn draft(&self, path: &str, temporary: &str) -> Box<dyn Draft>;
+
+    /// Makes drafts visible, in place of any older files. Each appears whole or not at all, and all are on disk
+    /// before any file of a later commit is visible.
+    fn commit(&self, drafts: Vec<Box<dyn Draft>>) -> io::Result<()>;
+
+    /// Every file under a folder, with its size, in order of path. `folder` is empty or ends in `/`.
+    fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>>;
+
+    /// The names of the folders directly in a folder, in order. Some may hold no file.
+    fn folders(&self, folder: &str) -> io::Result<Vec<String>>;
+
+    /// Deletes those of the files that exist.
+    fn delete(&self, paths: &[String]) -> io::Result<()>;
+
+    /// How many calls at once are worth making.
+    fn concurrency(&self) -> usize {
+        1
+    }
+
+    /// The free space, if it is limited.
+    fn free_space(&self) -> Option<u64> {
+        None
+    }
+}
+
+/// A file that is being written. If it is dropped, it leaves nothing.
+pub trait Draft: Write + Send {
+    /// Makes it visible. Only [`Store::commit`] calls this, after [`Write::flush`].
+    fn publish(self: Box<Self>) -> io::Result<()>;
+}
+
+/// The store at a location. Nothing is read or made yet.
+pub fn open(location: &Location) -> Arc<dyn Store> {
+    match location {
+        Location::Folder(root) => Arc::new(Folder::new(root.clone())),
+        Location::S3 { bucket, key } => Arc::new(S3::new(bucket, key)),
+    }
+}
+
+/// Turns a missing file into `None`.
+pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Refuses a path that could leave its store.
+fn check_path(path: &str) -> io::Result<&str> {
+    if path.starts_with('/') || path.split('/').any(|segment| segment == "..") {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, format!("{path:?} is outside the store")));
+    }
+    Ok(path)
+}

@@ -1,0 +1,123 @@
+//! A draft in S3: one PUT if it is small, else a multipart upload that is completed last.
+
+use std::io::{self, Write};
+
+use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart};
+use bytes::Bytes;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Draft;
+use super::s3::{S3, classify};
+use crate::telemetry::metrics::{Operation, count_bytes};
+use crate::{runtime, unavailable};
+
+/// Every part but the last has exactly this size, which some stores require. 10,000 of them hold 167 GB.
+const PART_BYTES: usize = 16 << 20;
+
+pub(super) struct Upload {
+    store: S3,
+    path: String,
+    buffer: Vec<u8>,
+    id: Option<String>,
+    parts: Vec<CompletedPart>,
+    /// One part travels while the next is being written.
+    sending: Option<AbortOnDropHandle<io::Result<CompletedPart>>>,
+}
+
+impl Upload {
+    pub(super) fn new(store: S3, path: &str) -> Upload {
+        Upload { store, path: path.to_owned(), buffer: Vec::new(), id: None, parts: Vec::new(), sending: None }
+    }
+
+    fn take_buffer(&mut self) -> Bytes {
+        count_bytes(Operation::Put, self.buffer.len());
+        std::mem::take(&mut self.buffer).into()
+    }
+
+    fn wait(&mut self) -> io::Result<()> {
+        let sent = self.sending.take().map(|sending| runtime().block_on(sending)?).transpose()?;
+        self.parts.extend(sent);
+        Ok(())
+    }
+
+    fn send_part(&mut self) -> io::Result<()> {
+        self.wait()?;
+        let (store, key) = (self.store.clone(), self.store.key(&self.path)?);
+        if self.id.is_none() {
+            let create = || async {
+                store.client.create_multipart_upload().bucket(&store.bucket).key(&key).send().await.map_err(classify)
+            };
+            self.id = runtime().block_on(store.request(Operation::Put, &key, create))?.upload_id;
+        }
+        let (id, number, body) = (self.id.clone(), self.parts.len() as i32 + 1, self.take_buffer());
+        self.sending = Some(AbortOnDropHandle::new(runtime().spawn(async move {
+            let send = || async {
+                let request = store.client.upload_part().bucket(&store.bucket).key(&key).set_upload_id(id.clone());
+                request.part_number(number).body(body.clone().into()).send().await.map_err(classify)
+            };
+            let tag = store.request(Operation::Put, &key, send).await?.e_tag;
+            Ok(CompletedPart::builder().part_number(number).set_e_tag(tag).build())
+        })));
+        Ok(())
+    }
+}
+
+impl Write for Upload {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.buffer.len() == PART_BYTES {
+            self.send_part()?;
+        }
+        let count = bytes.len().min(PART_BYTES - self.buffer.len());
+        self.buffer.extend_from_slice(&bytes[..count]);
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Draft for Upload {
+    fn publish(mut self: Box<Self>) -> io::Result<()> {
+        let (store, key) = (self.store.clone(), self.store.key(&self.path)?);
+        if self.id.is_none() {
+            let body = self.take_buffer();
+            let put = || async {
+                store
+                    .client
+                    .put_object()
+                    .bucket(&store.bucket)
+                    .key(&key)
+                    .body(body.clone().into())
+                    .send()
+                    .await
+                    .map_err(classify)
+            };
+            return runtime().block_on(store.request(Operation::Put, &key, put)).map(drop);
+        }
+        self.send_part()?;
+        self.wait()?;
+        let parts = CompletedMultipartUpload::builder().set_parts(Some(std::mem::take(&mut self.parts))).build();
+        let complete = || async {
+            let request = store.client.complete_multipart_upload().bucket(&store.bucket).key(&key);
+            request.set_upload_id(self.id.clone()).multipart_upload(parts.clone()).send().await.map_err(classify)
+        };
+        let completed = runtime().block_on(store.request(Operation::Put, &key, complete));
+        // If the answer to our own first attempt was lost, the upload is gone. Writing the file again is always safe.
+        completed.map_err(|error| {
+            if error.kind() == io::ErrorKind::NotFound { unavailable(error.to_string()) } else { error }
+        })?;
+        self.id = None;
+        Ok(())
+    }
+}
+
+/// Parts are billed until their upload is aborted.
+impl Drop for Upload {
+    fn drop(&mut self) {
+        if let (Some(id), Ok(key)) = (self.id.take(), self.store.key(&self.path)) {
+            let abort = self.store.client.abort_multipart_upload().bucket(&self.store.bucket).key(key).upload_id(id);
+            _ = runtime().block_on(abort.send());
+        }
+    }
+}

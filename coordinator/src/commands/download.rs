@@ -1,0 +1,128 @@
+//! `download`: a checked copy of a release, or of a part of it.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
+use wikiparq_backend::in_parallel;
+use wikiparq_backend::store::{Folder, Store, optional};
+use wikiparq_proto::manifest::{File, Manifest};
+use wikiparq_proto::{Layout, Set};
+use wikiparq_worker::parts::StoredFile;
+
+use super::verify::copy_checked;
+use crate::cli::arguments::Download;
+use crate::finish::{Published, views};
+use crate::words;
+
+/// Files are made visible in batches, each with one flush to disk. A download that is cut off loses at most one.
+const BATCH_FILES: usize = 1024;
+const BATCH_BYTES: u64 = 2 << 30;
+const TEMPORARY: &str = ".wikiparq-tmp/";
+
+pub(crate) fn run(published: &Published, options: &Download, out: &mut dyn Write) -> Result<()> {
+    let (Published { release, manifest }, folder) = (published, options.folder.display());
+    let relative = |path: String| release.layout.relative(&path).unwrap_or_default().to_owned();
+    let target: Arc<dyn Store> = Arc::new(Folder::new(std::path::absolute(&options.folder)?));
+    let earlier =
+        optional(target.read(&relative(release.layout.manifest())))?.map(|json| Manifest::parse(&json)).transpose()?;
+    if let Some(other) =
+        earlier.as_ref().filter(|earlier| (&earlier.name, &earlier.created) != (&manifest.name, &manifest.created))
+    {
+        bail!("{folder} holds another release, {}. Choose an empty folder", other.name);
+    }
+    let chosen = manifest.files.iter().filter(|file| options.admits(file)).collect_vec();
+    if chosen.is_empty() {
+        bail!("no file of {} matches these --tables, --languages and --set", manifest.name);
+    }
+    let present = [Set::Main, Set::Scholar]
+        .iter()
+        .map(|set| target.list(&format!("{set}/")))
+        .flatten_ok()
+        .map_ok(|(path, _)| path);
+    let present: Vec<String> = present.try_collect()?;
+    let known: std::collections::HashSet<_> = manifest.files.iter().map(|file| &file.path).collect();
+    if let Some(stray) = present.iter().find(|path| Layout::is_part(path) && !known.contains(path)) {
+        bail!("{folder} holds {stray}, which is not part of {}. Choose an empty folder", manifest.name);
+    }
+
+    let threads = release.store.concurrency().max(4);
+    let needed = in_parallel(threads, chosen.iter().copied(), |file| {
+        let copy = StoredFile { store: target.clone(), path: file.path.clone(), size: file.size };
+        let is_sound =
+            optional(target.size(&file.path))? == Some(file.size) && copy_checked(&copy, file, io::sink())?.is_some();
+        io::Result::Ok((!is_sound).then_some(file))
+    })?;
+    let needed = needed.into_iter().flatten().collect_vec();
+    let bar = indicatif::ProgressBar::new(needed.iter().map(|file| file.size).sum());
+    bar.set_style(indicatif::ProgressStyle::with_template(
+        "{bar:30} {decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left",
+    )?);
+    for batch in batches(&needed) {
+        let drafts = in_parallel(threads, batch, |file| {
+            let copied = copy_checked(&published.file(file), file, target.draft(&file.path, TEMPORARY))?;
+            let mut draft = copied.with_context(|| {
+                format!("{} is missing or is not what the manifest says. Run `wikiparq verify`", file.path)
+            })?;
+            draft.flush()?;
+            bar.inc(file.size);
+            anyhow::Ok(draft)
+        })?;
+        target.commit(drafts)?;
+    }
+    bar.finish_and_clear();
+
+    // The copy's manifest and views name just the files that it has, from this run and from earlier ones.
+    let had: std::collections::HashSet<_> =
+        earlier.iter().flat_map(|earlier| &earlier.files).map(|file| &file.path).collect();
+    let files =
+        manifest.files.iter().filter(|file| options.admits(file) || had.contains(&file.path)).cloned().collect();
+    let copy = Manifest { files, ..manifest.clone() };
+    let put = |path: String, bytes: &[u8]| {
+        let mut draft = target.draft(&relative(path), TEMPORARY);
+        draft.write_all(bytes).map(|()| draft)
+    };
+    let mut drafts = vec![put(release.layout.views(), views::render(&copy)?.as_bytes())?];
+    for (set, table) in Set::EACH
+        .into_iter()
+        .cartesian_product(wikiparq_proto::Table::PUBLIC)
+        .filter(|&(set, table)| options.admits_table(set, table))
+    {
+        let path = release.layout.card(set, table);
+        drafts.extend(release.get(&path)?.map(|card| put(path, &card)).transpose()?);
+    }
+    target.commit(drafts)?;
+    target.commit(vec![put(release.layout.manifest(), &serde_json::to_vec_pretty(&copy)?)?])?;
+    target.delete(
+        &target.list(TEMPORARY)?.into_iter().map(|(path, _)| path).chain([format!("{TEMPORARY}-")]).collect_vec(),
+    )?;
+    let size = words::size(needed.iter().map(|file| file.size).sum());
+    Ok(writeln!(
+        out,
+        "Copied {} files ({size}) of {} to {folder}; {} were there already",
+        needed.len(),
+        manifest.name,
+        chosen.len() - needed.len()
+    )?)
+}
+
+fn batches<'a>(mut files: &'a [&'a File]) -> impl Iterator<Item = &'a [&'a File]> {
+    std::iter::from_fn(move || {
+        let sizes =
+            files.iter().take(BATCH_FILES).scan(0, |total, file| Some(std::mem::replace(total, *total + file.size)));
+        files.split_off(..sizes.take_while(|&before| before < BATCH_BYTES).count()).filter(|batch| !batch.is_empty())
+    })
+}
+
+impl Download {
+    fn admits_table(&self, set: Set, table: wikiparq_proto::Table) -> bool {
+        self.set.is_none_or(|only| only == set) && (self.tables.is_empty() || self.tables.contains(&table))
+    }
+
+    fn admits(&self, file: &File) -> bool {
+        let by_language = file.table.key_column() == Some("language") && !self.languages.is_empty();
+        self.admits_table(file.set, file.table)
+            && (!by_language || file.key == "mul" || self.languages.contains(&file.key))
+    }
+}

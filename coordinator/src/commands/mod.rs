@@ -1,0 +1,16 @@
+//! What each command does.
+
+mod adopt;
+pub(crate) mod diff;
+pub(crate) mod download;
+pub(crate) mod get;
+#[cfg(feature = "hub")]
+pub(crate) mod hub;
+pub(crate) mod run;
+mod runner;
+mod shelf;
+pub(crate) mod status;
+pub(crate) mod upkeep;
+pub(crate) mod verify;
+
+pub(crate) use shelf::Shelf;

@@ -1,0 +1,219 @@
+//! Takes a stored plan to a goal, and leaves the store in order however that ends.
+
+use std::io::Write;
+use std::time::Instant;
+
+use anyhow::{Result, anyhow, bail};
+use itertools::Itertools;
+use tracing::{info, info_span, warn};
+use wikiparq_backend::queue::BrokerUrl;
+use wikiparq_backend::telemetry::metrics;
+use wikiparq_proto::{Failure, Input, Plan, Stage, Step, Table, sealed};
+use wikiparq_worker::{JobError, Release};
+
+use super::Shelf;
+use super::adopt::{discard, end_epoch};
+use crate::cli::arguments::Running;
+use crate::driver::session::{self, Setting};
+use crate::driver::{Ending, progress};
+use crate::finish::{self, Pointer, Published, cards, summary};
+use crate::planner::{Goal, Ledger};
+use crate::source::{self, BadDownload, Supply};
+use crate::words;
+
+/// One invocation.
+pub(super) struct Runner<'a> {
+    shelf: &'a Shelf,
+    running: &'a Running,
+    broker: Option<BrokerUrl>,
+    invocation: String,
+    pub(super) began: Instant,
+}
+
+/// Tasks that cannot succeed.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Failed {
+    message: String,
+    failures: Vec<Failure>,
+}
+
+impl<'a> Runner<'a> {
+    pub(super) fn new(shelf: &'a Shelf, running: &'a Running) -> Result<Runner<'a>> {
+        let broker =
+            running.amqp.as_deref().filter(|url| !url.is_empty()).map(wikiparq_worker::options::broker_or_exit);
+        if let Some(address) = running.resources.metrics {
+            metrics::serve(address, || {
+                wikiparq_worker::register_metrics();
+                progress::register_metrics();
+            })?;
+            super::status::export_latest(shelf)?;
+        }
+        Ok(Runner { shelf, running, broker, invocation: format!("{:016x}", fastrand::u64(..)), began: Instant::now() })
+    }
+
+    /// The plan as this invocation will run it.
+    pub(super) fn fit(&self, plan: Plan) -> Plan {
+        Plan { fetch: source::needs_fetching(&plan, self.broker.is_some()), cancelled: false, ..plan }
+    }
+
+    /// Runs to the goal, and says what came of it.
+    pub(super) fn run(&self, plan: Plan, goal: Goal, supply: &Supply, out: &mut dyn Write) -> Result<()> {
+        let (release, name) = (self.shelf.release(&plan.name)?, plan.name.clone());
+        let _span = info_span!("release", release = name).entered();
+        let plan = self.fit(plan);
+        if release.plan().ok().flatten().as_ref() != Some(&plan) {
+            release.put_plan(&plan)?;
+        }
+        release.delete(&[release.layout.failures()])?;
+        let is_pipe = source::is_pipe(&plan);
+        let Err(error) = session::with_heartbeat(&release, || self.reach(&release, plan, goal, supply, out)) else {
+            return Ok(());
+        };
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+            return Err(error);
+        }
+        if let Err(unrecorded) = self.record_failure(&release, &error) {
+            warn!("the failure could not be recorded: {unrecorded:#}");
+        }
+        let again = if is_pipe {
+            " (or, if the source was not read to its end, pipe it into the same command again)"
+        } else {
+            ""
+        };
+        Err(anyhow!("{error:#}\nTo go on once the cause is gone{again}:  {}", self.shelf.command("resume", &name)))
+    }
+
+    fn reach(&self, release: &Release, mut plan: Plan, goal: Goal, supply: &Supply, out: &mut dyn Write) -> Result<()> {
+        let Runner { shelf, running, broker, invocation, .. } = self;
+        let setting = Setting {
+            store: shelf.location.clone(),
+            broker: broker.as_ref(),
+            resources: &running.resources,
+            may_draw: shelf.may_draw,
+            invocation,
+        };
+        loop {
+            let (ending, ledger) = session::run(&setting, &plan, goal, supply)?;
+            match ending {
+                Ending::Reached => return self.conclude(release, &plan, &ledger, goal, out),
+                Ending::Waiting { stage, on } => {
+                    let (set, other) = (stage.set, on.set);
+                    writeln!(
+                        out,
+                        "{set} is waiting: its claims_labels need the labels of {other}, which are not sorted yet."
+                    )?;
+                    return Ok(writeln!(
+                        out,
+                        "Run `wikiparq finalise --set {other}`, and then `wikiparq finalise --set {set}` again."
+                    )?);
+                }
+                Ending::Failed(failures) => {
+                    let describe = |failure: &Failure| {
+                        format!(
+                            "{} failed: {}",
+                            failure.task.parse().map_or_else(|_| failure.task.clone(), |task| plan.describe(task)),
+                            failure.cause
+                        )
+                    };
+                    bail!(Failed { message: failures.iter().map(describe).join("\n"), failures });
+                }
+                Ending::MustStream => plan = self.stream_instead(release, plan)?,
+                Ending::Replanned => plan = release.plan()?.ok_or(JobError::Stale)?,
+            }
+        }
+    }
+
+    /// Forgets what the chunks made of the source, and keeps what has been fetched of it.
+    fn stream_instead(&self, release: &Release, old: Plan) -> Result<Plan> {
+        info!("{} cannot be read in ranges, so it is read from its start", old.source.location);
+        let (layout, fetch) = (&release.layout, Stage::whole(Step::Fetch));
+        let epoch = end_epoch(release, false)?;
+        let ledger = Ledger::load(release, &old)?;
+        let plan = self.fit(Plan { input: Input::Stream.into(), epoch, ..old });
+        release.put_plan(&plan)?;
+        let work = release.store.list(&layout.work())?.into_iter().map(|(path, _)| path);
+        let is_stale = |path: &String| {
+            ![layout.source(), layout.temporary(), layout.plan(), layout.heartbeat()]
+                .iter()
+                .any(|kept| path.starts_with(kept))
+        };
+        release.delete(&work.filter(is_stale).collect_vec())?;
+        for (index, record) in ledger.of(fetch).filter(|_| plan.fetch) {
+            release.put_record(plan.id(), fetch.task(index), record.started_ms, record.clone())?;
+        }
+        Ok(plan)
+    }
+
+    fn conclude(&self, release: &Release, plan: &Plan, ledger: &Ledger, goal: Goal, out: &mut dyn Write) -> Result<()> {
+        let (name, took) = (&plan.name, || words::duration(self.began.elapsed().as_secs_f64()));
+        let count = |step| ledger.count(Stage::whole(step));
+        match goal {
+            Goal::Release => {
+                let manifest = info_span!("stage", otel.name = "promote")
+                    .in_scope(|| finish::promote(release, plan, ledger, Pointer::Leave))?;
+                summary::write(out, &manifest, &self.shelf.location, self.began.elapsed().as_secs_f64())?;
+            }
+            Goal::Partition => {
+                writeln!(out, "Partitioned {name} in {}: {} chunks are COMPLETE\n", took(), count(Step::Partition))?;
+                let rows = ledger.tallies().by_table(|tally| tally.expected().max(0) as u64);
+                let rows = rows.into_iter().filter(|&(table, _)| table != Table::ClaimsLabels || !plan.joins());
+                writeln!(
+                    out,
+                    "{}\n",
+                    words::table(
+                        &["table", "rows"],
+                        1,
+                        rows.map(|(table, rows)| vec![table.to_string(), words::count(rows)])
+                    )
+                )?;
+                writeln!(out, "Next:  {}", self.shelf.command("finalise", name))?;
+            }
+            Goal::Group if count(Step::Group) == 0 => {
+                writeln!(out, "{name} is being finalised from its chunks, so there is nothing to group")?
+            }
+            Goal::Group => writeln!(
+                out,
+                "Grouped {name} in {}: {} chunks in {} groups",
+                took(),
+                count(Step::Partition),
+                count(Step::Group)
+            )?,
+            Goal::Finalise(only) => {
+                for &set in plan.sets().iter().filter(|&&set| only.is_none_or(|only| only == set)) {
+                    let rewritten = match cards::write(release, plan, ledger, set)? {
+                        0 => String::new(),
+                        count => format!("; {count} cards were brought up to date"),
+                    };
+                    writeln!(out, "Finalised {set} of {name} in {}{rewritten}", took())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops the release's queued jobs, and leaves the cause for `status`.
+    fn record_failure(&self, release: &Release, error: &anyhow::Error) -> Result<()> {
+        let Some(plan) = release.plan()?.filter(|plan| !plan.cancelled) else { return Ok(()) };
+        if Published::find(release)?.is_some() {
+            return Ok(());
+        }
+        if error.is::<BadDownload>() {
+            let epoch = discard(release)?;
+            release.put_plan(&Plan { epoch, ..plan })?;
+        } else if self.broker.is_some() && error.is::<Failed>() {
+            end_epoch(release, false)?;
+        }
+        let own = JobError::Fatal(format!("{error:#}")).into_failure(
+            Stage::whole(Step::Check).task(0),
+            &wikiparq_backend::process_name(),
+            1,
+        );
+        let own = [Failure { task: "coordinator".into(), ..own }];
+        let failures = error.downcast_ref::<Failed>().map_or(&own[..], |failed| &failed.failures);
+        let draft = |(number, failure)| {
+            release.draft_of(&release.layout.failure(&self.invocation, number), &sealed::encode(failure))
+        };
+        Ok(release.store.commit(failures.iter().enumerate().map(draft).try_collect()?)?)
+    }
+}

@@ -1,0 +1,146 @@
+//! `list`, `cancel`, `delete` and `prune`.
+
+use std::io::{IsTerminal, Write};
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+use serde::Serialize;
+use wikiparq_worker::Release;
+
+use super::Shelf;
+use super::adopt::{discard, end_epoch};
+use super::shelf::{self, State};
+use crate::finish::Published;
+use crate::words;
+
+/// A line of `list`.
+#[derive(Serialize)]
+struct Entry {
+    name: String,
+    state: State,
+    latest: bool,
+    /// A filtered release or a subset.
+    partial: bool,
+    date: Option<String>,
+    promoted: Option<String>,
+    size: u64,
+    work_size: u64,
+    #[serde(skip)]
+    release: Release,
+}
+
+/// Oldest first: by the dump's date, and among equals by the time of promotion.
+fn entries(shelf: &Shelf) -> Result<Vec<Entry>> {
+    let (latest, mut entries) = (shelf.latest_name()?, Vec::new());
+    for (release, _) in shelf.releases()? {
+        let size = |folder: String| release.store.list(&folder).map(|files| files.iter().map(|(_, size)| size).sum());
+        let manifest = Published::find(&release)?.map(|published| published.manifest);
+        let (date, filters) = match &manifest {
+            Some(manifest) => (manifest.source.date.clone(), manifest.options.filters.clone()),
+            None => release.plan().ok().flatten().map(|plan| (plan.source.date, plan.filters)).unwrap_or_default(),
+        };
+        entries.push(Entry {
+            name: release.layout.name().to_owned(),
+            state: shelf::state(&release)?,
+            latest: latest.as_deref() == Some(release.layout.name()),
+            partial: !filters.is_empty(),
+            date,
+            promoted: manifest.map(|manifest| manifest.created),
+            size: size(release.layout.published())?,
+            work_size: size(release.layout.work())?,
+            release,
+        });
+    }
+    entries.sort_by_cached_key(|entry| {
+        let day_promoted =
+            entry.promoted.as_ref().map(|time| time.chars().filter(char::is_ascii_digit).take(8).collect());
+        let day: Option<String> = entry.date.clone().or(day_promoted);
+        (day.is_none(), day, entry.promoted.is_none(), entry.promoted.clone())
+    });
+    Ok(entries)
+}
+
+pub(crate) fn list(shelf: &Shelf, json: bool, out: &mut dyn Write) -> Result<()> {
+    let entries = entries(shelf)?;
+    let row = |entry: &Entry| {
+        let marks = [(entry.latest, ", latest"), (entry.partial, ", partial")]
+            .into_iter()
+            .filter_map(|(applies, mark)| applies.then_some(mark));
+        let state = format!("{}{}", entry.state, marks.format(""));
+        vec![
+            entry.name.clone(),
+            state,
+            entry.promoted.clone().unwrap_or_default(),
+            words::size(entry.size),
+            words::size(entry.work_size),
+        ]
+    };
+    match json {
+        true => writeln!(out, "{}", serde_json::to_string_pretty(&entries)?)?,
+        false if entries.is_empty() => writeln!(out, "{} has no releases", shelf.location)?,
+        false => writeln!(
+            out,
+            "{}",
+            words::table(&["name", "state", "promoted", "size", "work"], 3, entries.iter().map(row))
+        )?,
+    }
+    Ok(())
+}
+
+pub(crate) fn cancel(shelf: &Shelf, out: &mut dyn Write) -> Result<()> {
+    let release = shelf.current()?;
+    let name = release.layout.name();
+    if shelf::state(&release)? == State::Promoted {
+        bail!("{name} is promoted, so there is nothing to cancel");
+    }
+    end_epoch(&release, true)?;
+    Ok(writeln!(out, "Cancelled {name}. What is done is kept. To go on:  {}", shelf.command("resume", name))?)
+}
+
+pub(crate) fn delete(shelf: &Shelf, name: &str, yes: bool, out: &mut dyn Write) -> Result<()> {
+    let Some(entry) = entries(shelf)?.into_iter().find(|entry| entry.name == name) else {
+        bail!("{} has no release named {name}", shelf.location)
+    };
+    remove(shelf, &[entry], yes, out)
+}
+
+pub(crate) fn prune(shelf: &Shelf, keep: usize, yes: bool, out: &mut dyn Write) -> Result<()> {
+    let mut whole = entries(shelf)?.into_iter().filter(|entry| !entry.partial).collect_vec();
+    // An unfinished release goes only if it is older than all that are kept, and so will never be wanted.
+    let promoted = whole.iter().positions(|entry| entry.state == State::Promoted).collect_vec();
+    let first_kept =
+        promoted.get(promoted.len().saturating_sub(keep)).copied().or(promoted.last().map(|last| last + 1));
+    whole.truncate(first_kept.unwrap_or(0));
+    whole.retain(|entry| !entry.latest && entry.state != State::Running);
+    if whole.is_empty() { Ok(writeln!(out, "There is nothing to prune")?) } else { remove(shelf, &whole, yes, out) }
+}
+
+fn check_removable(shelf: &Shelf, Entry { name, release, .. }: &Entry) -> Result<()> {
+    if shelf.latest_name()?.as_ref() == Some(name) {
+        bail!("{name} is the latest release. Promote another first");
+    }
+    if shelf::coordinator(release)?.is_some() {
+        bail!("{name} is running. Cancel it first");
+    }
+    Ok(())
+}
+
+fn remove(shelf: &Shelf, entries: &[Entry], yes: bool, out: &mut dyn Write) -> Result<()> {
+    entries.iter().try_for_each(|entry| check_removable(shelf, entry))?;
+    let size = words::size(entries.iter().map(|entry| entry.size + entry.work_size).sum());
+    let question =
+        format!("Delete {} ({size}) from {}?", entries.iter().map(|entry| &entry.name).join(", "), shelf.location);
+    if !yes && !std::io::stdin().is_terminal() {
+        bail!("{question} There is no terminal to ask on, so say --yes");
+    }
+    if !yes && !dialoguer::Confirm::new().with_prompt(question).default(false).interact()? {
+        bail!("nothing was deleted");
+    }
+    for entry in entries {
+        // The answer may have taken a while.
+        check_removable(shelf, entry)?;
+        discard(&entry.release)?;
+        writeln!(out, "Deleted {}", entry.name)?;
+    }
+    Ok(())
+}

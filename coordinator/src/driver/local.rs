@@ -1,0 +1,64 @@
+//! The quick tasks that the coordinator does itself, because they need the whole ledger and no data.
+
+use anyhow::{Result, anyhow, bail};
+use wikiparq_proto::{Input, Notes, Record, Set, Stage, Step, Table, Task, now_ms};
+use wikiparq_tables::dump::{Tiling, check_tiling};
+
+use super::{Driver, Ending};
+use crate::finish::cards;
+use crate::planner::group_bounds;
+use crate::source;
+
+impl Driver {
+    pub(super) fn run_locally(&mut self, task: Task) -> Result<()> {
+        let (_span, started) = (self.span(task.stage).clone().entered(), now_ms());
+        // Another coordinator may have done it, and with another goal it would have decided otherwise.
+        if let Some(record) = self.release.record(self.plan.id(), task)? {
+            self.ledger.insert(task, record);
+            return Ok(());
+        }
+        let record = match task.stage.step {
+            Step::Check if !self.is_whole()? => {
+                self.ending = Some(Ending::MustStream);
+                return Ok(());
+            }
+            Step::Check => Record { assignments: self.planner.chunks(&self.ledger), ..Record::default() },
+            Step::Arrange => {
+                Record { group_bounds: group_bounds(&self.plan, &self.ledger, self.goal), ..Record::default() }
+            }
+            _ => cards::write(&self.release, &self.plan, &self.ledger, task.stage.set).map(|_| Record::default())?,
+        };
+        let record = self.release.put_record(self.plan.id(), task, started, record)?;
+        self.ledger.insert(task, record);
+        Ok(())
+    }
+
+    /// Whether the chunks tile the source. It is an error if they do, and the source is not a whole dump.
+    fn is_whole(&self) -> Result<bool> {
+        let (plan, location) = (&self.plan, &self.plan.source.location);
+        let records = self.ledger.of(Stage::whole(Step::Partition)).map(|(_, record)| record);
+        if !plan.is_dump() {
+            return Ok(true);
+        }
+        source::check_unchanged(plan, &self.access)?;
+        if plan.input() == Input::Ranges {
+            let tiling = check_tiling(records.clone().filter_map(|record| record.frame.as_ref()));
+            if tiling.map_err(|error| anyhow!("{location}: {error}"))? != Tiling::Reaches(plan.source.size * 8) {
+                return Ok(false);
+            }
+        }
+        let mut notes = Notes::default();
+        records.filter_map(|record| record.notes.as_ref()).for_each(|chunk| notes.add(chunk));
+        let entities = Set::EACH.map(|set| self.ledger.tallies().get(set, Table::Entities));
+        if entities.iter().all(|tally| tally.parsed == tally.unmapped) {
+            bail!("{location}: it holds no entities");
+        }
+        if plan.source.official && notes.brackets_closed < notes.brackets_opened {
+            let end = plan.source.size;
+            bail!(
+                "{location}: byte {end}: it ends without its closing bracket. An official dump has one, so the download is broken"
+            );
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,287 @@
+//! Publishes what the planner says is ready, and keeps the ledger in memory up to date.
+//!
+//! ```text
+//! waiting ─▶ ready ─▶ published ─▶ (worker) outputs, RECORD, reply ─▶ done
+//!              ▲          ├─ early: parked until its input is done ─┐     │ its file is damaged:
+//!              │          └─ failed: ends the release               │     │ the record is withdrawn
+//!              └────────────────────────────────────────────────────┴─────┘
+//! ```
+//!
+//! [`Driver`] has no thread or clock of its own, so a simulation can step it. `session` runs it for real.
+
+mod failures;
+mod local;
+pub(crate) mod progress;
+pub(crate) mod session;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use tracing::{Span, info, info_span, warn};
+use wikiparq_backend::queue::{DELIVERY_LIMIT, Envelope, Queue};
+use wikiparq_backend::telemetry::trace_headers;
+use wikiparq_proto::failure::Kind;
+use wikiparq_proto::{Failure, Job, Message, PROTOCOL_VERSION, Plan, Reply, Stage, Step, Task};
+use wikiparq_worker::{Access, JobError, Release};
+
+use crate::planner::{Goal, Ledger, Planner, Standing};
+
+/// A task whose output is damaged this often has a fault that doing it again does not cure.
+const MAX_REPAIRS: u32 = 4;
+
+/// Why a driver has stopped.
+#[derive(Debug)]
+pub enum Ending {
+    /// The goal is reached.
+    Reached,
+    /// The rest needs a stage that the goal does not include.
+    Waiting {
+        /// The stage that cannot start.
+        stage: Stage,
+        /// What it waits for.
+        on: Stage,
+    },
+    /// These tasks cannot succeed.
+    Failed(Vec<Failure>),
+    /// The source cannot be read in ranges after all.
+    MustStream,
+    /// Another coordinator has changed the plan.
+    Replanned,
+}
+
+/// One invocation's way to a goal.
+pub struct Driver {
+    release: Release,
+    /// The store, as jobs name it.
+    store: String,
+    access: Access,
+    queue: Arc<dyn Queue>,
+    plan: Plan,
+    goal: Goal,
+    planner: Planner,
+    ledger: Ledger,
+    standings: Vec<Standing>,
+    invocation: String,
+    round: u32,
+    /// How many tasks of each stage this round has published or found done.
+    issued: HashMap<Stage, u32>,
+    /// Jobs that came too early, each behind the task that it needs.
+    parked: Vec<(Task, Task)>,
+    failures: BTreeMap<Task, Failure>,
+    repairs: HashMap<Task, u32>,
+    ending: Option<Ending>,
+    spans: HashMap<Stage, Span>,
+}
+
+impl Driver {
+    /// The plan must be in the store, and the queue must be listening for `invocation`.
+    pub fn new(
+        access: Access,
+        store: &str,
+        plan: Plan,
+        goal: Goal,
+        queue: Arc<dyn Queue>,
+        invocation: &str,
+    ) -> Result<Driver> {
+        let release = Release::new(access.store(store)?, &plan.name)?;
+        let (planner, ledger) = (Planner::new(&plan, goal), Ledger::load(&release, &plan)?);
+        Ok(Driver {
+            standings: planner.standings(&ledger),
+            release,
+            store: store.to_owned(),
+            access,
+            queue,
+            plan,
+            goal,
+            planner,
+            ledger,
+            invocation: invocation.to_owned(),
+            // An invocation may have had another driver before, whose replies are still on their way.
+            round: fastrand::u32(..u32::MAX / 2),
+            issued: HashMap::new(),
+            parked: Vec::new(),
+            failures: BTreeMap::new(),
+            repairs: HashMap::new(),
+            ending: None,
+            spans: HashMap::new(),
+        })
+    }
+
+    /// What is done.
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    /// Publishes the jobs that have become ready, and does the coordinator's own quick tasks.
+    pub fn advance(&mut self) -> Result<Option<Ending>> {
+        while self.ending.is_none() {
+            self.standings = self.planner.standings(&self.ledger);
+            if !self.failures.is_empty() {
+                self.ending = self.verdict()?;
+            }
+            let (jobs, own): (Vec<Task>, Vec<Task>) =
+                self.newly_ready().into_iter().partition(|task| task.stage.step.is_job());
+            if self.ending.is_none() {
+                self.publish(&jobs)?;
+            }
+            if own.is_empty() || self.ending.is_some() {
+                break;
+            }
+            own.into_iter().try_for_each(|task| self.run_locally(task))?;
+        }
+        let wanted = || self.standings.iter().filter(|standing| standing.is_wanted);
+        self.spans.retain(|stage, _| wanted().any(|standing| standing.stage == *stage && standing.is_open));
+        if self.ending.is_some() || wanted().any(|standing| standing.is_open) {
+            return Ok(self.ending.take());
+        }
+        let blocked =
+            wanted().find_map(|standing| Some(Ending::Waiting { stage: standing.stage, on: standing.waits_for? }));
+        Ok(Some(blocked.unwrap_or(Ending::Reached)))
+    }
+
+    fn newly_ready(&mut self) -> Vec<Task> {
+        let mut tasks: Vec<Task> =
+            self.parked.extract_if(.., |(input, _)| self.ledger.has(*input)).map(|(_, task)| task).collect();
+        for &Standing { stage, ready, .. } in
+            self.standings.iter().filter(|standing| standing.ready > 0 && !is_feed(standing.stage))
+        {
+            let issued = self.issued.entry(stage).or_default();
+            tasks.extend((*issued..ready).map(|index| stage.task(index)).filter(|&task| !self.ledger.has(task)));
+            *issued = ready.max(*issued);
+        }
+        tasks
+    }
+
+    /// The stages that bring the source in, and are open. They take long, so the caller runs them on threads.
+    pub(crate) fn feeds(&self) -> impl Iterator<Item = Stage> {
+        self.standings
+            .iter()
+            .filter(|standing| standing.is_open && is_feed(standing.stage))
+            .map(|standing| standing.stage)
+    }
+
+    fn span(&mut self, stage: Stage) -> &Span {
+        self.spans.entry(stage).or_insert_with(|| info_span!("stage", otel.name = %stage))
+    }
+
+    fn publish(&mut self, tasks: &[Task]) -> Result<()> {
+        if tasks.is_empty() {
+            return Ok(());
+        }
+        let job = Job {
+            protocol: PROTOCOL_VERSION,
+            store: self.store.clone(),
+            release: self.plan.name.clone(),
+            plan: self.plan.id(),
+            epoch: self.plan.epoch,
+            task: String::new(),
+            invocation: self.invocation.clone(),
+            round: self.round,
+        };
+        let envelope = |task: &Task| Envelope {
+            body: Job { task: task.to_string(), ..job.clone() }.encode_to_vec(),
+            trace: trace_headers(self.span(task.stage)),
+        };
+        let envelopes = tasks.iter().map(envelope).collect();
+        Ok(self.queue.publish(PROTOCOL_VERSION, envelopes)?)
+    }
+
+    /// Takes in replies. Each is only a hint: a record beats any failure, and a reply without one counts for nothing.
+    pub fn receive(&mut self, replies: Vec<Vec<u8>>) -> Result<()> {
+        let replies = replies.iter().filter_map(|bytes| Reply::decode(&bytes[..]).ok());
+        let news: Vec<(Task, Reply)> = replies
+            .filter_map(|reply| Some((reply.task.parse().ok()?, reply)))
+            .filter(|&(task, _)| !self.ledger.has(task))
+            .collect();
+        let (release, plan) = (&self.release, self.plan.id());
+        let records =
+            wikiparq_backend::in_parallel(release.store.concurrency(), &news, |&(task, _)| release.record(plan, task))?;
+        for ((task, reply), record) in news.into_iter().zip(records) {
+            match (record, reply.failure) {
+                (Some(record), _) => self.ledger.insert(task, record),
+                _ if reply.round != self.round => {}
+                (None, Some(failure)) => self.on_failure(task, failure)?,
+                // Another coordinator has withdrawn it.
+                (None, None) => self.start_over()?,
+            }
+        }
+        Ok(())
+    }
+
+    fn on_failure(&mut self, task: Task, failure: Failure) -> Result<()> {
+        match (failure.kind(), failure.input().parse::<Task>()) {
+            (Kind::Stale, _) => self.check_plan()?,
+            (Kind::Uncuttable, _) => self.ending = Some(Ending::MustStream),
+            (Kind::Early, Ok(input))
+                if self.ledger.has(input) && self.release.record(self.plan.id(), input)?.is_none() =>
+            {
+                self.start_over()?
+            }
+            (Kind::Early, Ok(input)) => self.parked.push((input, task)),
+            (Kind::Damaged, Ok(writer)) if self.repairs.get(&writer) != Some(&MAX_REPAIRS) => {
+                warn!("{}; {} is done again", failure.cause, self.plan.describe(writer));
+                *self.repairs.entry(writer).or_default() += 1;
+                self.release.delete(&[self.release.layout.record(writer)])?;
+                self.start_over()?;
+            }
+            _ => _ = self.failures.insert(task, failure),
+        }
+        Ok(())
+    }
+
+    /// Reads the ledger anew, and publishes again whatever is not in it. Jobs are idempotent, so this is always safe.
+    pub fn start_over(&mut self) -> Result<()> {
+        self.ledger = Ledger::load(&self.release, &self.plan)?;
+        self.round += 1;
+        self.issued.clear();
+        self.parked.clear();
+        Ok(())
+    }
+
+    /// Reads the records whose replies may have been lost. Returns whether there were any.
+    pub fn refresh(&mut self) -> Result<bool> {
+        Ok(self.ledger.refresh(&self.release, &self.plan)?)
+    }
+
+    /// Notices if the release has been cancelled, restarted or deleted.
+    pub fn check_plan(&mut self) -> Result<()> {
+        match self.release.plan()? {
+            Some(plan) if plan.cancelled => bail!("{} was cancelled", plan.name),
+            Some(plan) if plan.id() != self.plan.id() && plan.identity() == self.plan.identity() => {
+                self.ending = Some(Ending::Replanned)
+            }
+            Some(plan) if plan.id() == self.plan.id() => {
+                if plan.epoch != self.plan.epoch {
+                    self.planner = Planner::new(&plan, self.goal);
+                    self.plan = plan;
+                    self.start_over()?;
+                }
+            }
+            _ => bail!("{} was deleted or restarted by someone else", self.plan.name),
+        }
+        Ok(())
+    }
+
+    /// Tells each dead letter's coordinator, this or another, that its job has failed. A worker that is killed for
+    /// memory reports nothing itself.
+    pub fn forward_dead_letters(&self) -> Result<()> {
+        for letter in self.queue.dead_letters()? {
+            if let Ok(job) = Job::decode(&letter.envelope().body[..])
+                && let Ok(task) = job.task.parse()
+            {
+                let cause = "every worker that took it died or lost its connection. It may need more memory".to_owned();
+                let failure = Some(JobError::Fatal(cause).into_failure(task, "unknown", DELIVERY_LIMIT + 1));
+                self.queue
+                    .reply(&job.invocation, Reply { task: job.task, round: job.round, failure }.encode_to_vec())?;
+                info!("{:?} {task} is a dead letter", job.release);
+            }
+            letter.acknowledge();
+        }
+        Ok(())
+    }
+}
+
+fn is_feed(stage: Stage) -> bool {
+    matches!(stage.step, Step::Fetch | Step::Checksum | Step::Ingest)
+}

@@ -1,0 +1,12 @@
+//! The end of a release: cards, views, the check of its counts, and promotion.
+
+pub(crate) mod cards;
+mod promote;
+mod published;
+pub(crate) mod summary;
+mod types;
+pub(crate) mod views;
+
+pub(crate) use promote::point_latest;
+pub use promote::{Pointer, promote};
+pub(crate) use published::{Published, latest};

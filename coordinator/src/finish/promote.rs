@@ -1,0 +1,171 @@
+//! Makes a finalised release whole: checks it, writes its manifest, and points `latest.json` at it.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail};
+use wikiparq_proto::manifest::{Counts, File, Latest, Manifest, Options, Origin};
+use wikiparq_proto::{FORMAT_VERSION, LATEST, Notes, Plan, Set, Stage, Step, Table};
+use wikiparq_worker::Release;
+
+use super::{Published, latest, views};
+use crate::planner::Ledger;
+use crate::{source, words};
+
+/// What promotion does with `latest.json` when the release is promoted already.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pointer {
+    /// Only what an interrupted promotion left undone.
+    Leave,
+    /// Point it at the release.
+    Move,
+}
+
+/// Each step can be repeated, so a promotion that was cut off is finished by the next.
+pub fn promote(release: &Release, plan: &Plan, ledger: &Ledger, pointer: Pointer) -> Result<Manifest> {
+    let layout = &release.layout;
+    let (manifest, insists) = match Published::find(release)? {
+        Some(published) => (published.manifest, pointer == Pointer::Move),
+        None => (write_manifest(release, plan, ledger)?, false),
+    };
+    if insists || release.get(&layout.promoted())?.is_none() {
+        let is_later = |latest: Latest| {
+            latest.date.zip(manifest.source.date.as_ref()).is_some_and(|(current, own)| current > *own)
+        };
+        if insists || (manifest.options.filters.is_empty() && !latest(&release.store)?.is_some_and(is_later)) {
+            point_latest(release, &manifest)?;
+        }
+        release.put(&layout.promoted(), &[])?;
+    }
+    sweep(release)?;
+    Ok(manifest)
+}
+
+pub(crate) fn point_latest(release: &Release, manifest: &Manifest) -> Result<()> {
+    let latest = Latest {
+        format_version: FORMAT_VERSION,
+        name: release.layout.name().to_owned(),
+        date: manifest.source.date.clone(),
+        created: manifest.created.clone(),
+    };
+    Ok(release.put(LATEST, &serde_json::to_vec_pretty(&latest)?)?)
+}
+
+/// Deletes the copies of the source, and the scratch that late jobs left.
+fn sweep(release: &Release) -> Result<()> {
+    let work = release.store.list(&release.layout.work())?.into_iter().map(|(path, _)| path);
+    Ok(release.delete(&work.filter(|path| !release.layout.is_kept(path)).collect::<Vec<_>>())?)
+}
+
+fn write_manifest(release: &Release, plan: &Plan, ledger: &Ledger) -> Result<Manifest> {
+    let unfinished: Vec<_> = plan.sets().iter().filter(|&&set| ledger.only(Stage::finish(set)).is_none()).collect();
+    if !unfinished.is_empty() {
+        bail!(
+            "{} cannot be promoted: there is no finalise.done for {}. Run `wikiparq finalise`",
+            plan.name,
+            words::some(unfinished)
+        );
+    }
+    let files = reconciled_files(release, plan, ledger)?;
+    check_files(release, &files)?;
+    let location = &plan.source.location;
+    let manifest = Manifest {
+        format_version: FORMAT_VERSION,
+        name: plan.name.clone(),
+        created: format!("{:.3}", jiff::Timestamp::now()),
+        source: Origin {
+            name: source::public_name(location).to_owned(),
+            size: plan.source.size,
+            fingerprint: plan.source.fingerprint.clone(),
+            date: plan.source.date.clone(),
+            sha1: plan.source.sha1.clone(),
+        },
+        options: Options { chunk_size: plan.chunk_size, part_size: plan.part_size, filters: plan.filters.clone() },
+        counts: counts(plan, ledger),
+        unmapped: ledger
+            .sealed(Set::Both, Table::Unmapped)
+            .map(|record| record.unmapped_paths.clone())
+            .unwrap_or_default(),
+        files,
+    };
+    release.put(&release.layout.views(), views::render(&manifest)?.as_bytes())?;
+    release.put(&release.layout.manifest(), &serde_json::to_vec_pretty(&manifest)?)?;
+    Ok(manifest)
+}
+
+/// The published parts, provided that their rows are those that the parser counted before any transform.
+fn reconciled_files(release: &Release, plan: &Plan, ledger: &Ledger) -> Result<Vec<File>> {
+    let tables = plan
+        .sets()
+        .iter()
+        .flat_map(|&set| Table::PUBLIC.map(|table| (set, table)))
+        .chain([(Set::Both, Table::Unmapped)]);
+    let (mut files, mut faults) = (Vec::new(), Vec::new());
+    for (set, table) in tables.filter(|&(_, table)| plan.publishes(table)) {
+        let parts = ledger.sealed(set, table).map_or(&[][..], |record| &record.parts);
+        let (published, expected) =
+            (parts.iter().map(|part| part.rows).sum::<u64>(), ledger.tallies().get(set, table).expected());
+        if published as i64 != expected {
+            faults.push(format!("{set} {table} has {published} rows, but the parser counted {expected}"));
+        }
+        files.extend(parts.iter().map(|part| File {
+            path: release.layout.relative(&part.path).unwrap_or_default().to_owned(),
+            set,
+            table,
+            key: part.key.clone(),
+            rows: part.rows,
+            size: part.size,
+            sha256: part.sha256.clone(),
+            min_id: part.min_id.clone(),
+            max_id: part.max_id.clone(),
+        }));
+    }
+    if !faults.is_empty() {
+        bail!("{} is not promoted, because its rows do not add up: {}", plan.name, faults.join("; "));
+    }
+    Ok(files)
+}
+
+/// Makes sure that the release's folder has these parts and no others.
+fn check_files(release: &Release, files: &[File]) -> Result<()> {
+    let mut present: HashMap<String, u64> = release.store.list(&release.layout.published())?.into_iter().collect();
+    let wrong: Vec<_> =
+        files.iter().filter(|file| present.remove(&release.layout.file(&file.path)) != Some(file.size)).collect();
+    if !wrong.is_empty() {
+        bail!(
+            "parts are missing or have changed since they were sorted: {}. Use --restart",
+            words::some(wrong.iter().map(|file| &file.path))
+        );
+    }
+    Ok(release.delete(&present.into_keys().filter(|path| wikiparq_proto::Layout::is_part(path)).collect::<Vec<_>>())?)
+}
+
+fn counts(plan: &Plan, ledger: &Ledger) -> Counts {
+    let (mut notes, tallies) = (Notes::default(), ledger.tallies());
+    ledger
+        .of(Stage::whole(Step::Partition))
+        .filter_map(|(_, record)| record.notes.as_ref())
+        .for_each(|chunk| notes.add(chunk));
+    let superseded_entities = tallies.get(Set::Both, Table::Revisions).superseded;
+    let entities = Set::EACH.map(|set| tallies.get(set, Table::Entities));
+    let entities = match plan.publishes(Table::Entities) {
+        true => entities.iter().map(|tally| tally.expected() as u64).sum(),
+        false => entities.iter().map(|tally| tally.parsed).sum::<u64>() - superseded_entities,
+    };
+    let is_parsed = plan.input() != wikiparq_proto::Input::Subset;
+    Counts {
+        entities,
+        json_bytes: notes.json_bytes,
+        superseded_entities,
+        filtered_rows: tallies.by_table(|tally| tally.filtered),
+        null_rows: tallies.by_table(|tally| tally.null),
+        bad_lines: notes.bad_lines,
+        lone_surrogates: notes.lone_surrogates,
+        bracket_never_closed: notes.brackets_closed < notes.brackets_opened,
+        unmatched_filters: plan
+            .filters
+            .values()
+            .into_iter()
+            .filter(|value| is_parsed && !notes.matched.contains(value))
+            .collect(),
+    }
+}

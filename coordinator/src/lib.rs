@@ -1,0 +1,15 @@
+//! The coordinator: it decides what is ready, and moves data only to bring a source in.
+//!
+//! - `source` examines what the user gave, and makes a plan.
+//! - [`planner`] is a pure function from the plan and the ledger to the tasks that are ready.
+//! - [`driver`] publishes those as jobs and reads the ledger as replies come in.
+//! - [`finish`] writes the cards, checks the counts, and promotes the release.
+//! - `commands` has what each command does, and [`cli`] how it is asked for.
+
+pub mod cli;
+mod commands;
+pub mod driver;
+pub mod finish;
+pub mod planner;
+mod source;
+mod words;

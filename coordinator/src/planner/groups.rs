@@ -1,0 +1,28 @@
+//! Which chunks make a group. Only their sizes decide, so timing and restarts cannot change the groups.
+
+use wikiparq_proto::{Plan, Stage, Step};
+
+use super::{Goal, Ledger};
+
+/// A group ends once it has this much in packed rows, or a part's worth if that is less.
+const GROUP_BYTES: u64 = 128 << 20;
+/// A group costs a pass over the data. It saves that only where later merges would read very many small files.
+const PAYS_FROM_CHUNKS: usize = 128;
+const PAYS_FROM_CHUNKS_PER_GROUP: usize = 8;
+
+/// The first chunk of each group, then the number of chunks. Empty if the chunks stay as they are.
+pub fn group_bounds(plan: &Plan, ledger: &Ledger, goal: Goal) -> Vec<u32> {
+    let target = GROUP_BYTES.min(plan.part_size.saturating_mul(3));
+    let (mut bounds, mut held, mut chunks) = (Vec::new(), target, 0);
+    for (index, record) in ledger.of(Stage::whole(Step::Partition)) {
+        if held >= target {
+            bounds.push(index);
+            held = 0;
+        }
+        held += record.tallies.iter().map(|tally| tally.bytes).sum::<u64>();
+        chunks += 1;
+    }
+    let pays = chunks >= PAYS_FROM_CHUNKS && chunks >= PAYS_FROM_CHUNKS_PER_GROUP * bounds.len();
+    bounds.push(chunks as u32);
+    if goal == Goal::Group || (goal == Goal::Release && pays) { bounds } else { Vec::new() }
+}

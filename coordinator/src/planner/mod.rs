@@ -1,0 +1,185 @@
+//! From the plan and the ledger to what is ready. It has no store, queue or clock.
+//!
+//! Its work depends on the number of stages, never on the number of chunks.
+
+mod groups;
+mod ledger;
+mod order;
+
+use wikiparq_proto::{Compression, Input, Plan, Set, Stage, Step, Table};
+
+pub use self::groups::group_bounds;
+pub use self::ledger::Ledger;
+use self::order::Order;
+
+/// About this share of a release's time goes into partitioning.
+const PARTITION_SHARE: f64 = 0.6;
+
+/// How far to go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    /// Until every chunk is complete.
+    Partition,
+    /// Until the chunks are grouped.
+    Group,
+    /// Until one set, or each, has its `finalise.done`.
+    Finalise(Option<Set>),
+    /// From the source to both sets' `finalise.done`.
+    Release,
+}
+
+impl Goal {
+    fn includes(self, stage: Stage) -> bool {
+        let settles_repeats = stage.table == Some(Table::Revisions);
+        match self {
+            Goal::Partition => stage.step <= Step::Check,
+            Goal::Group => stage.step <= Step::Group || settles_repeats,
+            Goal::Finalise(Some(set)) => stage.set == set || stage.set == Set::Both,
+            Goal::Finalise(None) | Goal::Release => true,
+        }
+    }
+}
+
+/// Where a stage stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Standing {
+    /// Which.
+    pub stage: Stage,
+    /// Its tasks that have a record.
+    pub done: u32,
+    /// All its tasks, once that is known.
+    pub size: Option<u32>,
+    /// Its tasks below this index may run now.
+    pub ready: u32,
+    /// All its tasks are done, and so is all that it waits for.
+    pub is_complete: bool,
+    /// All that it waits for is complete, and it is not.
+    pub is_open: bool,
+    /// The goal includes it.
+    pub is_wanted: bool,
+    /// The first incomplete stage that it waits for.
+    pub waits_for: Option<Stage>,
+}
+
+/// The stages of one plan.
+#[derive(Clone)]
+pub struct Planner {
+    plan: Plan,
+    goal: Goal,
+    order: Order,
+}
+
+impl Planner {
+    /// Lays out the stages.
+    pub fn new(plan: &Plan, goal: Goal) -> Planner {
+        Planner { plan: plan.clone(), goal, order: Order::of(plan) }
+    }
+
+    /// Every stage, each after those that it waits for.
+    pub fn standings(&self, ledger: &Ledger) -> Vec<Standing> {
+        let mut standings: Vec<Standing> = Vec::with_capacity(self.order.stages.len());
+        for &(stage, ref after) in &self.order.stages {
+            let waits_for = after
+                .iter()
+                .map(|&index| &standings[index])
+                .find(|before| !before.is_complete)
+                .map(|before| before.stage);
+            let size = self.size(stage, ledger);
+            let is_complete = waits_for.is_none() && size.is_some_and(|size| ledger.leading(stage) >= size);
+            let (is_open, is_wanted) = (waits_for.is_none() && !is_complete, self.goal.includes(stage));
+            let ready = match stage.step {
+                _ if !is_open || !is_wanted => 0,
+                Step::Partition => self.chunks_at_hand(ledger),
+                _ => size.unwrap_or(0),
+            };
+            let done = ledger.count(stage).min(size.unwrap_or(u32::MAX));
+            standings.push(Standing { stage, done, size, ready, is_complete, is_open, is_wanted, waits_for });
+        }
+        standings
+    }
+
+    /// How many chunks there are, once that is known.
+    pub fn chunks(&self, ledger: &Ledger) -> Option<u32> {
+        self.plan.chunk_count().or_else(|| {
+            let (index, record) = ledger.of(Stage::whole(Step::Ingest)).next_back()?;
+            record.piece?.last.then_some(index + 1)
+        })
+    }
+
+    fn size(&self, stage: Stage, ledger: &Ledger) -> Option<u32> {
+        let assigned_by = |step| ledger.only(stage.at(step)).map(|record| record.assignments());
+        let is_compacted = || ledger.only(stage.at(Step::Survey)).map(|record| record.compacting());
+        Some(match stage.step {
+            Step::Fetch => {
+                let is_checked = ledger.only(stage.at(Step::Check)).is_some();
+                let is_needless = is_checked && self.chunks(ledger) == Some(ledger.leading(stage.at(Step::Partition)));
+                if is_needless { 0 } else { self.plan.fetch_count() }
+            }
+            Step::Ingest | Step::Partition => self.chunks(ledger)?,
+            Step::Group => ledger.only(stage.at(Step::Arrange))?.group_bounds.len().saturating_sub(1) as u32,
+            Step::Derive => assigned_by(Step::Prepare)?,
+            Step::Compact => {
+                if is_compacted()? {
+                    assigned_by(Step::Survey)?
+                } else {
+                    0
+                }
+            }
+            Step::Resurvey => is_compacted()?.into(),
+            Step::Sort => assigned_by(if is_compacted()? { Step::Resurvey } else { Step::Survey })?,
+            Step::Checksum
+            | Step::Check
+            | Step::Arrange
+            | Step::Prepare
+            | Step::Survey
+            | Step::Seal
+            | Step::Figures
+            | Step::Finish => 1,
+        })
+    }
+
+    /// How many chunks, from the first on, have their bytes in reach.
+    fn chunks_at_hand(&self, ledger: &Ledger) -> u32 {
+        let (plan, fetched) = (&self.plan, ledger.leading(Stage::whole(Step::Fetch)));
+        match plan.input() {
+            Input::Stream => ledger.leading(Stage::whole(Step::Ingest)),
+            _ if fetched >= plan.fetch_count() => plan.chunk_count().unwrap_or(0),
+            Input::Ranges => {
+                // A chunk reads on past its range. If this is not enough, its job comes back and waits.
+                let overhang = if plan.source.compression() == Compression::Gzip {
+                    plan.chunk_size.max(plan.piece_size())
+                } else {
+                    1
+                };
+                ((u64::from(fetched) * plan.piece_size()).saturating_sub(overhang) / plan.chunk_size) as u32
+            }
+            _ => fetched,
+        }
+    }
+
+    /// The share of the source that has been partitioned.
+    pub fn partitioned(&self, ledger: &Ledger) -> f64 {
+        let done = f64::from(ledger.count(Stage::whole(Step::Partition)));
+        if let Some(chunks) = self.chunks(ledger) {
+            return (done / f64::from(chunks.max(1))).min(1.0);
+        }
+        let Some((index, record)) = ledger.of(Stage::whole(Step::Ingest)).next_back() else { return 0.0 };
+        let read = record.piece.map_or(0, |piece| piece.source_bytes) as f64 / self.plan.source.size as f64;
+        if read.is_finite() { read.min(1.0) * done / f64::from(index + 1) } else { 0.0 }
+    }
+
+    /// The share of the goal's work that is done, from 0 to 1.
+    pub fn progress(&self, ledger: &Ledger, standings: &[Standing]) -> f64 {
+        let (mut done, mut total) = (0.0, 0.0);
+        for standing in standings.iter().filter(|standing| standing.is_wanted) {
+            if let Stage { set, table: Some(table), step: Step::Sort } = standing.stage {
+                let bytes = 1.0 + ledger.tallies().get(set, table).bytes as f64;
+                let share = f64::from(standing.done) / f64::from(standing.size.unwrap_or(1).max(1));
+                done += bytes * if standing.is_complete { 1.0 } else { share };
+                total += bytes;
+            }
+        }
+        let partitioned = self.partitioned(ledger);
+        if total == 0.0 { partitioned } else { PARTITION_SHARE * partitioned + (1.0 - PARTITION_SHARE) * done / total }
+    }
+}

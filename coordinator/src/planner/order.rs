@@ -1,0 +1,106 @@
+//! Every ordering rule of a release: its stages, and which must be complete before which.
+
+use wikiparq_proto::{Input, Plan, Set, Stage, Step, Table};
+
+/// The order of processed tables without a release.
+const ALONE: [Table; 6] =
+    [Table::Labels, Table::Descriptions, Table::Aliases, Table::Links, Table::Claims, Table::ClaimsLabels];
+/// The tables that wait for claims. Labels lead, because both sets' claims_labels wait for them in turn.
+const OTHERS: [Table; 6] =
+    [Table::Labels, Table::Names, Table::Descriptions, Table::Aliases, Table::Links, Table::Entities];
+
+/// Stages, each after all that it waits for.
+#[derive(Clone, Default)]
+pub(super) struct Order {
+    pub(super) stages: Vec<(Stage, Vec<usize>)>,
+}
+
+/// Stages that must all be complete, as indexes.
+type Barrier = Vec<usize>;
+
+impl Order {
+    pub(super) fn of(plan: &Plan) -> Order {
+        let mut order = Order::default();
+        let arranged = order.source(plan);
+        let unmapped = order.table(plan, Set::Both, Table::Unmapped, &arranged);
+        let sorted = match plan.input() {
+            Input::ProcessedAlone => vec![order.alone(plan, arranged)],
+            _ => order.both_sets(plan, &arranged),
+        };
+        for (&set, sorted) in plan.sets().iter().zip(sorted) {
+            let published = Table::PUBLIC.into_iter().filter(|&table| plan.publishes(table));
+            let figures: Barrier =
+                published.flat_map(|table| order.add(Stage::of(set, table, Step::Figures), &sorted)).collect();
+            order.add(Stage::finish(set), &[figures, sorted, unmapped.clone()].concat());
+        }
+        order
+    }
+
+    /// From the source to runs that are ready to be finalised.
+    fn source(&mut self, plan: &Plan) -> Barrier {
+        let fetched = self.add(Stage::whole(Step::Fetch), &[]);
+        let mut whole = fetched.clone();
+        if plan.source.sha1.is_some() {
+            whole.extend(self.add(Stage::whole(Step::Checksum), &[]));
+        }
+        if plan.input() == Input::Stream {
+            whole.extend(self.add(Stage::whole(Step::Ingest), &fetched));
+        }
+        // Chunks start on the pieces that have arrived, so partition waits for no whole stage.
+        whole.extend(self.add(Stage::whole(Step::Partition), &[]));
+        let checked = self.add(Stage::whole(Step::Check), &whole);
+        let repeats_settled = self.table(plan, Set::Both, Table::Revisions, &checked);
+        self.chain([Step::Arrange, Step::Group].map(Stage::whole), &repeats_settled)
+    }
+
+    /// Returns, for each set, the barrier after which all its tables are sorted.
+    fn both_sets(&mut self, plan: &Plan, arranged: &Barrier) -> Vec<Barrier> {
+        let (mut labels, mut others) = (Barrier::new(), Vec::new());
+        for set in Set::EACH {
+            // Claims first: their scratch, the largest, is gone before any other table's parts are written.
+            let claims = self.table(plan, set, Table::Claims, arranged);
+            let refs = self.table(plan, set, Table::Refs, &claims);
+            let sorted = OTHERS.map(|table| (table, self.table(plan, set, table, &refs)));
+            labels
+                .extend(sorted.iter().filter(|(table, _)| *table == plan.label_table()).flat_map(|(_, sorted)| sorted));
+            others.push(sorted.into_iter().flat_map(|(_, sorted)| sorted).collect::<Barrier>());
+        }
+        let join = |(set, own): (Set, Barrier)| match plan.joins() {
+            true => self.table(plan, set, Table::ClaimsLabels, &[own, labels.clone()].concat()),
+            false => own,
+        };
+        Set::EACH.into_iter().zip(others).map(join).collect()
+    }
+
+    /// All six tables are compacted, and then sorted, one after another.
+    fn alone(&mut self, plan: &Plan, arranged: Barrier) -> Barrier {
+        let built = ALONE.into_iter().filter(|&table| plan.builds(table));
+        let stages = |steps: &'static [Step]| {
+            built.clone().flat_map(|table| steps.iter().map(move |&step| Stage::of(Set::Main, table, step)))
+        };
+        self.chain(
+            stages(&[Step::Survey, Step::Compact, Step::Resurvey]).chain(stages(&[Step::Sort, Step::Seal])),
+            &arranged,
+        )
+    }
+
+    /// The stages of one table. If the plan does not build it, `after` comes straight back.
+    fn table(&mut self, plan: &Plan, set: Set, table: Table, after: &Barrier) -> Barrier {
+        let steps = [Step::Prepare, Step::Derive, Step::Survey, Step::Compact, Step::Resurvey, Step::Sort, Step::Seal];
+        let steps = match table {
+            _ if !plan.builds(table) => &[],
+            Table::Refs | Table::ClaimsLabels => &steps[..],
+            _ => &steps[2..],
+        };
+        self.chain(steps.iter().map(|&step| Stage::of(set, table, step)), after)
+    }
+
+    fn chain(&mut self, stages: impl IntoIterator<Item = Stage>, after: &Barrier) -> Barrier {
+        stages.into_iter().fold(after.clone(), |after, stage| self.add(stage, &after))
+    }
+
+    fn add(&mut self, stage: Stage, after: &[usize]) -> Barrier {
+        self.stages.push((stage, after.to_vec()));
+        vec![self.stages.len() - 1]
+    }
+}

@@ -1,0 +1,127 @@
+//! The plan for a dump: what it is, how to know it again, and how to cut it.
+
+use std::io::{self, Read};
+
+use anyhow::{Result, anyhow, bail};
+use bytes::{Buf, Bytes};
+use url::Url;
+use wikiparq_backend::in_parallel;
+use wikiparq_backend::store::{Location, Store, optional};
+use wikiparq_proto::sealed::{Checksum, checksum};
+use wikiparq_proto::{Compression, Input, Plan, Source};
+use wikiparq_tables::dump::{HEAD_BYTES, has_member_start, sniff};
+use wikiparq_worker::{Access, source};
+
+use super::web::{self, Web};
+use super::{Request, Supply, site};
+
+const CHUNKS: u64 = 32;
+const MIN_CHUNK: u64 = 1_000_000;
+const MAX_CHUNK_JSON: u64 = 800_000_000;
+/// A pipe's size is not known, so its pieces have this much JSON.
+const PIPE_CHUNK_JSON: u64 = 64_000_000;
+/// A gzip file with no member in so long a stretch is streamed. Official members are about 70 MB.
+const MAX_MEMBER: u64 = 200_000_000;
+/// A file is known by this many samples, and a small one by all its bytes.
+const SAMPLES: u64 = 16;
+const SAMPLE_BYTES: u64 = 256 << 10;
+
+/// How many bytes of JSON a byte of the official dump holds.
+pub(super) fn expansion(compression: Compression) -> u64 {
+    match compression {
+        Compression::Plain => 1,
+        Compression::Gzip | Compression::Zstd => 12,
+        Compression::Bzip2 => 18,
+    }
+}
+
+/// `size` is 0 for a pipe.
+fn plan(location: &str, size: u64, fingerprint: u64, head: &[u8], request: &Request) -> Result<Plan> {
+    if head.is_empty() {
+        bail!("{location}: it is empty, and holds no entities");
+    }
+    let form = sniff(head).map_err(|error| anyhow!("{location}: {error}"))?;
+    let chunk_size = request.chunk_size.unwrap_or_else(|| match size {
+        0 => PIPE_CHUNK_JSON / expansion(form.compression),
+        _ => size.div_ceil(CHUNKS).clamp(MIN_CHUNK, MAX_CHUNK_JSON / expansion(form.compression)),
+    });
+    if size / chunk_size > 1_000_000 {
+        bail!("--chunk-size {chunk_size} would make more than a million chunks of {location}");
+    }
+    let input = if form.can_be_cut() && size > 0 { Input::Ranges } else { Input::Stream };
+    let (location, fingerprint) = (location.to_owned(), format!("{fingerprint:016x}"));
+    let source = Source { location, size, fingerprint, compression: form.compression.into(), ..Source::default() };
+    Ok(Plan { source, input: input.into(), chunk_size, ..Plan::default() })
+}
+
+pub(super) fn from_file(
+    location: &Location,
+    store: &dyn Store,
+    name: &str,
+    size: u64,
+    request: &Request,
+) -> Result<(Plan, Supply)> {
+    let head = store.read_range(name, 0..size.min(HEAD_BYTES))?;
+    let mut plan = plan(&location.to_string(), size, fingerprint(store, name, size)?, &head, request)?;
+    if plan.source.compression() == Compression::Gzip && size > 4 * plan.chunk_size {
+        let stretch = size / 8..size / 8 + (size * 5 / 8).min(MAX_MEMBER);
+        if !has_member_start(store.stream(name, size, stretch.start..stretch.start)?, stretch.end - stretch.start)? {
+            plan.set_input(Input::Stream);
+        }
+    }
+    Ok((plan, Supply { head, ..Supply::default() }))
+}
+
+pub(super) fn from_pipe(location: &str, mut pipe: Box<dyn Read + Send>, request: &Request) -> Result<(Plan, Supply)> {
+    let mut head = Vec::new();
+    pipe.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+    let supply = Supply { head: Bytes::from(head), ..Supply::default() };
+    let plan = plan(location, 0, checksum(&supply.head), &supply.head, request)?;
+    supply.put_pipe(Box::new(supply.head.clone().reader().chain(pipe)));
+    Ok((plan, supply))
+}
+
+pub(super) fn from_web(url: Url, request: &Request) -> Result<(Plan, Supply)> {
+    let (web, location) = (Web::new()?, web::public(&url));
+    let remote = web.probe(&url)?;
+    let Some(size) = remote.size else { return from_pipe(&location, Box::new(web.open(&url)?), request) };
+    let sha1 = site::published_checksum(&web, &url)?;
+    let mut plan = plan(&location, size, remote.fingerprint(sha1.as_deref()), &remote.head, request)?;
+    plan.source.sha1 = sha1;
+    Ok((plan, Supply { url: Some(url), head: remote.head, ..Supply::default() }))
+}
+
+fn fingerprint(store: &dyn Store, name: &str, size: u64) -> io::Result<u64> {
+    let length = size.div_ceil(SAMPLES).min(SAMPLE_BYTES);
+    let starts = (0..SAMPLES).map(|sample| (size - length) * sample / (SAMPLES - 1));
+    let mut hash = Checksum::new();
+    in_parallel(store.concurrency(), starts, |start| store.read_range(name, start..start + length))?
+        .iter()
+        .for_each(|bytes| hash.update(bytes));
+    Ok(hash.digest())
+}
+
+/// Refuses a file that has changed while it was read. One that has been moved away since is no fault.
+pub(crate) fn check_unchanged(plan: &Plan, access: &Access) -> Result<()> {
+    if super::is_url(&plan.source.location) || super::is_pipe(plan) {
+        return Ok(());
+    }
+    let (store, name) = access.file(&plan.source.location)?;
+    if let Some(size) = optional(store.size(&name))?
+        && (size != plan.source.size
+            || format!("{:016x}", fingerprint(&*store, &name, size)?) != plan.source.fingerprint)
+    {
+        bail!(source::changed(plan));
+    }
+    Ok(())
+}
+
+impl Supply {
+    fn put_pipe(&self, pipe: Box<dyn Read + Send>) {
+        *self.pipe.lock().unwrap_or_else(std::sync::PoisonError::into_inner) = Some(pipe);
+    }
+
+    pub(super) fn take_pipe(&self) -> Option<Box<dyn Read + Send>> {
+        self.pipe.lock().ok()?.take()
+    }
+}

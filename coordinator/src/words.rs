@@ -1,0 +1,62 @@
+//! Numbers, sizes and times as people read them.
+
+use std::fmt::Display;
+
+use itertools::Itertools;
+
+/// `1,234,567`.
+pub(crate) fn count(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+/// `1.5 GB`.
+pub(crate) fn size(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).display().si().to_string()
+}
+
+/// `3 minutes`.
+pub(crate) fn duration(seconds: f64) -> String {
+    if seconds < 60.0 {
+        return format!("{seconds:.1} s");
+    }
+    indicatif::HumanDuration(std::time::Duration::from_secs(seconds as u64)).to_string()
+}
+
+/// A moment, in RFC 3339.
+pub(crate) fn time(ms: i64) -> String {
+    jiff::Timestamp::from_second(ms / 1000).unwrap_or_default().to_string()
+}
+
+/// The first few of a list that may be long.
+pub(crate) fn some(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let first = items.by_ref().take(20).join(", ");
+    match items.count() {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}
+
+/// A word of a command that a user may paste into a shell.
+pub(crate) fn shell(word: &str) -> String {
+    let plain = word.chars().all(|character| character.is_alphanumeric() || "/._-:=@+".contains(character));
+    if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// Text from the data, safe to show on a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.chars()
+        .map(|character| if character.is_control() { character.escape_debug().to_string() } else { character.into() })
+        .collect()
+}
+
+/// A plain table with a header, whose columns from `first_number` on are aligned to the right.
+pub(crate) fn table(header: &[&str], first_number: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
+    table
+        .column_iter_mut()
+        .skip(first_number)
+        .for_each(|column| column.set_cell_alignment(comfy_table::CellAlignment::Right));
+    table.trim_fmt()
+}

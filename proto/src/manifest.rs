@@ -1,0 +1,141 @@
+//! `manifest.json` and `latest.json`: what a store tells its readers.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Filters, Invalid, Set, Table, check_format};
+
+/// Describes a whole release.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    /// See [`FORMAT_VERSION`](crate::FORMAT_VERSION).
+    pub format_version: u32,
+    /// The release's folder in its store.
+    pub name: String,
+    /// When it was promoted, in RFC 3339.
+    pub created: String,
+    /// What it was made from.
+    pub source: Origin,
+    /// The rest of its identity.
+    pub options: Options,
+    /// What was counted on the way.
+    pub counts: Counts,
+    /// How many values had no column, by path.
+    pub unmapped: BTreeMap<String, u64>,
+    /// Every Parquet file, in the order of set, table, key and id.
+    pub files: Vec<File>,
+}
+
+/// The source of a release.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    /// A URL without credentials, a file's or folder's name, or a parent release.
+    pub name: String,
+    /// In bytes; 0 if it was a pipe.
+    pub size: u64,
+    /// A hash of samples.
+    pub fingerprint: String,
+    /// The dump's date as YYYYMMDD.
+    pub date: Option<String>,
+    /// The published checksum that it matched.
+    pub sha1: Option<String>,
+}
+
+/// The options that shape the files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Options {
+    /// `--chunk-size`, in bytes.
+    pub chunk_size: u64,
+    /// `--part-size`, in bytes.
+    pub part_size: u64,
+    /// What was left out on request.
+    pub filters: Filters,
+}
+
+/// The difference between the source and the tables.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Counts {
+    /// Entities in the release.
+    pub entities: u64,
+    /// Bytes of JSON read.
+    pub json_bytes: u64,
+    /// Entities that lost to a newer revision.
+    pub superseded_entities: u64,
+    /// Rows that the filters left out, by table.
+    pub filtered_rows: BTreeMap<Table, u64>,
+    /// Rows dropped because their id, key or text was null, by table.
+    pub null_rows: BTreeMap<Table, u64>,
+    /// Lines that `--skip-bad-lines` put in `unmapped`.
+    pub bad_lines: u64,
+    /// Escapes that became U+FFFD.
+    pub lone_surrogates: u64,
+    /// The source opened a bracket and never closed it.
+    pub bracket_never_closed: bool,
+    /// Filter values that matched nothing.
+    pub unmatched_filters: Vec<String>,
+}
+
+/// One part.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct File {
+    /// Relative to the release's folder.
+    pub path: String,
+    /// `both` for `unmapped`.
+    pub set: Set,
+    /// Its table.
+    pub table: Table,
+    /// Its language or site, or `all`.
+    pub key: String,
+    /// How many rows it has.
+    pub rows: u64,
+    /// In bytes.
+    pub size: u64,
+    /// In hexadecimal.
+    pub sha256: String,
+    /// Its first id; in claims_labels, its first ref.
+    pub min_id: String,
+    /// Its last id or ref.
+    pub max_id: String,
+}
+
+/// `latest.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Latest {
+    /// See [`FORMAT_VERSION`](crate::FORMAT_VERSION).
+    pub format_version: u32,
+    /// The current release.
+    pub name: String,
+    /// Its dump's date.
+    pub date: Option<String>,
+    /// When it was promoted, in RFC 3339.
+    pub created: String,
+}
+
+impl Manifest {
+    /// Reads a manifest, and refuses one that names a file outside its release.
+    pub fn parse(json: &[u8]) -> Result<Manifest, Invalid> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format_version: u32,
+        }
+        let unreadable = |error| Invalid(format!("the manifest cannot be read: {error}"));
+        let manifest = serde_json::from_slice::<Manifest>(json).map_err(unreadable);
+        let version = match &manifest {
+            Ok(manifest) => manifest.format_version,
+            Err(_) => serde_json::from_slice::<Versioned>(json).map_err(unreadable)?.format_version,
+        };
+        check_format("the manifest", version)?;
+        let manifest = manifest?;
+        let escapes = |file: &&File| file.path.split(['/', '\\']).any(|segment| matches!(segment, "" | "." | ".."));
+        match manifest.files.iter().find(escapes) {
+            Some(file) => Err(Invalid(format!("the manifest names {:?}, which is outside the release", file.path))),
+            None => Ok(manifest),
+        }
+    }
+
+    /// The parts of one table of one set.
+    pub fn files_of(&self, set: Set, table: Table) -> impl Iterator<Item = &File> {
+        self.files.iter().filter(move |file| file.set == set && file.table == table)
+    }
+}

@@ -1,0 +1,154 @@
+//! Brings JSON in any layout into lines of one entity each.
+//!
+//! It only moves newlines and blanks out the API's wrapper, so a byte keeps its offset for messages. It judges
+//! nothing: whatever it does not understand goes on to the parser, which says what is wrong.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use super::lines::{MAX_LINE, too_large};
+
+/// The member of an API reply that holds its entities.
+const WRAPPER: &[u8] = b"\"entities\"";
+
+pub(super) struct Reframe<R> {
+    reader: BufReader<R>,
+    framer: Framer,
+    /// How much of the framer's output has been read.
+    taken: usize,
+}
+
+#[derive(Default)]
+struct Framer {
+    out: Vec<u8>,
+    /// The offset of `out[0]` in the text.
+    base: u64,
+    /// Brackets open since the last top-level `{`.
+    depth: usize,
+    within: Within,
+    in_string: bool,
+    escaped: bool,
+    /// Where the open object began. It is held back, as it may yet turn out to be a wrapper.
+    held: Option<usize>,
+    needs_newline: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Within {
+    #[default]
+    TopLevel,
+    /// The wrapper's map or list of entities.
+    Entities,
+    /// The wrapper's other members.
+    Wrapper,
+}
+
+impl<R: Read> Reframe<R> {
+    pub(super) fn new(reader: R) -> Reframe<R> {
+        Reframe { reader: BufReader::with_capacity(256 << 10, reader), framer: Framer::default(), taken: 0 }
+    }
+}
+
+impl<R: Read> Read for Reframe<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let framer = &mut self.framer;
+        while self.taken == framer.held.unwrap_or(framer.out.len()) {
+            framer.out.drain(..self.taken);
+            framer.base += std::mem::take(&mut self.taken) as u64;
+            framer.held = framer.held.and(Some(0));
+            if framer.out.len() > MAX_LINE {
+                return Err(too_large(&format!("byte {}", framer.base)).into());
+            }
+            let bytes = self.reader.fill_buf()?;
+            if bytes.is_empty() {
+                framer.finish();
+                break;
+            }
+            bytes.iter().for_each(|&byte| framer.push(byte));
+            let count = bytes.len();
+            self.reader.consume(count);
+        }
+        let count = (&framer.out[self.taken..framer.held.unwrap_or(framer.out.len())]).read(out)?;
+        self.taken += count;
+        Ok(count)
+    }
+}
+
+impl Framer {
+    #[inline]
+    fn push(&mut self, byte: u8) {
+        let is_text = self.in_string;
+        if is_text {
+            self.in_string = self.escaped || byte != b'"';
+            self.escaped = !self.escaped && byte == b'\\';
+        }
+        if std::mem::take(&mut self.needs_newline) {
+            self.out.push(b'\n');
+            if matches!(byte, b',' | b' ' | b'\n' | b'\r' | b'\t') {
+                return;
+            }
+        }
+        match byte {
+            // No string holds a newline, so the entity is broken. Give it up, and look for the next.
+            b'\n' if is_text => {
+                *self = Framer { out: std::mem::take(&mut self.out), base: self.base, ..Framer::default() };
+                self.out.push(byte);
+            }
+            _ if is_text => self.emit(byte),
+            b'"' => {
+                self.in_string = self.depth > 0;
+                self.emit(byte);
+            }
+            b'\n' if self.held.is_some() => self.out.push(b' '),
+            b'{' | b'[' if self.depth > 0 || byte == b'{' => self.open(byte),
+            b'}' | b']' if self.depth > 0 => self.close(byte),
+            _ => self.emit(byte),
+        }
+    }
+
+    #[inline]
+    fn emit(&mut self, byte: u8) {
+        let is_wrapper = self.held.is_none() && self.within != Within::TopLevel;
+        self.out.push(if is_wrapper { b' ' } else { byte });
+    }
+
+    fn entity_depth(&self) -> Option<usize> {
+        match self.within {
+            Within::TopLevel => Some(0),
+            Within::Entities => Some(2),
+            Within::Wrapper => None,
+        }
+    }
+
+    fn open(&mut self, byte: u8) {
+        if self.entity_depth() == Some(self.depth) {
+            self.held = Some(self.out.len());
+        } else if let (Within::TopLevel, 1, Some(start)) = (self.within, self.depth, self.held)
+            && let Some(members) = self.out[start..].trim_ascii_end().strip_suffix(b":")
+            && members.trim_ascii_end().ends_with(WRAPPER)
+            && memchr::memmem::find(members, b"\"id\"").is_none()
+        {
+            self.out[start..].fill(b' ');
+            (self.held, self.within) = (None, Within::Entities);
+        }
+        self.depth += 1;
+        self.emit(byte);
+    }
+
+    fn close(&mut self, byte: u8) {
+        self.emit(byte);
+        self.depth -= 1;
+        if self.entity_depth() == Some(self.depth) {
+            (self.held, self.needs_newline) = (None, true);
+        } else if self.held.is_none() {
+            self.within = if self.depth == 0 { Within::TopLevel } else { Within::Wrapper };
+        }
+    }
+
+    /// A wrapper that never closes has lost entities, so it must reach the parser as a fault.
+    fn finish(&mut self) {
+        if self.held.take().is_none() && std::mem::take(&mut self.within) != Within::TopLevel {
+            self.out.extend_from_slice(b"\n{");
+        }
+        self.within = Within::TopLevel;
+    }
+}

@@ -1,0 +1,77 @@
+//! Labels, descriptions, aliases and sitelinks: maps from a key to rows.
+
+use wikiparq_proto::Table;
+
+use super::reader::{Reader, Result};
+use super::{Entity, Fault};
+use crate::schema::{link, term};
+
+impl Entity<'_, '_> {
+    #[inline(never)]
+    pub(super) fn terms(&mut self, table: Table) -> std::result::Result<(), Fault> {
+        let mut more = self.reader.enter(b'}')?;
+        while more {
+            let key = self.reader.json.name()?;
+            if key.is_empty() {
+                self.reader.unmapped()?;
+            } else {
+                self.rows_of_key(table, &key)?;
+            }
+            more = self.reader.json.more(b'}')?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn rows_of_key(&mut self, table: Table, key: &[u8]) -> std::result::Result<(), Fault> {
+        let number = self.run.key(table, key)?;
+        let wanted = self.filter.keeps_key(table, number, key);
+        let (reader, tally) = (&mut self.reader, &mut self.counts[table as usize]);
+        let (start, mut rows) = (reader.out.len(), 0);
+        let is_list = table == Table::Aliases;
+        let mut more = !is_list || reader.enter(b']')?;
+        while more {
+            tally.parsed += 1;
+            if !wanted {
+                reader.json.skip()?;
+                tally.filtered += 1;
+            } else if reader.json.peek() == b'{' {
+                if table == Table::Links {
+                    reader.link(key)?
+                } else {
+                    reader.term(key)?
+                }
+                rows += 1;
+            } else if reader.null_or_unmapped()? {
+                tally.null += 1;
+            } else {
+                tally.unmapped += 1;
+            }
+            more = is_list && reader.json.more(b']')?;
+        }
+        self.run.add_rows(table, number, rows, start..reader.out.len());
+        Ok(())
+    }
+}
+
+impl Reader<'_> {
+    #[inline(always)]
+    fn term(&mut self, language: &[u8]) -> Result {
+        members!(self, {
+            "language" => self.echo(language)?,
+            "value" => self.scalar(&term::VALUE)?,
+        });
+        self.out.end();
+        Ok(())
+    }
+
+    fn link(&mut self, site: &[u8]) -> Result {
+        members!(self, {
+            "site" => self.echo(site)?,
+            "title" => self.scalar(&link::TITLE)?,
+            "badges" => self.texts(&link::BADGES)?,
+        });
+        self.out.end();
+        Ok(())
+    }
+}

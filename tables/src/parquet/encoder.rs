@@ -1,0 +1,237 @@
+//! Turns sorted records into the pages of a row group.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use parquet::basic::Encoding;
+use parquet::file::metadata::SortingColumn;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::SchemaDescriptor;
+
+use super::column::{Body, Column};
+use super::hybrid::{bit_width, encode_levels};
+use super::levels::{self, Definition, Entry, Repetition};
+use super::message::message;
+use crate::Result;
+use crate::rows::packed::wire;
+use crate::rows::tree::{ROOT, Tree};
+use crate::rows::{Packer, Record};
+use crate::schema::{Columns, Kind, TEXT_ELEMENT, claim_label};
+
+/// All columns end their pages at the same rows, so that a look-up reads one page of each.
+const PAGE_ROWS: usize = 16_384;
+const PAGE_BYTES: usize = 1 << 20;
+/// DuckDB's own size. The bound on bytes keeps long rows from making a group that readers cannot hold.
+const GROUP_ROWS: usize = 122_880;
+const GROUP_BYTES: usize = 64 << 20;
+const ZSTD_LEVEL: i32 = 1;
+
+/// Holds the open row group of one table. It can serve many files in turn, which spares small ones its set-up.
+pub struct Encoder {
+    tree: Tree,
+    schema: SchemaDescriptor,
+    properties: Arc<WriterProperties>,
+    id_node: usize,
+    key_node: Option<usize>,
+    /// The open page: the key, then each record's id and rows.
+    page: Packer,
+    /// The open page's values, by node. The root has one for each row, and one for the row to come.
+    entries: Vec<Vec<Entry>>,
+    pages: Pages,
+    group_rows: usize,
+    group_bytes: usize,
+}
+
+/// The finished pages of the open row group.
+struct Pages {
+    /// By node; only leaves have one.
+    columns: Vec<Option<Column>>,
+    compressor: zstd::bulk::Compressor<'static>,
+    buffer: Vec<u8>,
+}
+
+/// Pages without values that have the same levels are the same bytes, and most pages of claims are such.
+type EmptyPages = Vec<((u32, Encoding), Body)>;
+
+impl Encoder {
+    /// An encoder for files with these columns.
+    pub fn new(columns: Columns) -> Result<Encoder> {
+        let tree = Tree::new(columns);
+        let schema = SchemaDescriptor::new(message(columns)?);
+        let mut descriptors = schema.columns().iter().cloned();
+        let leaves = tree.nodes.iter().map(|node| {
+            node.field.children().is_empty().then(|| Some(Column::new(node.field, descriptors.next()?))).flatten()
+        });
+        let compressor = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
+        let pages = Pages { columns: leaves.collect(), compressor, buffer: Vec::new() };
+        let node_of = |wanted: fn(Kind) -> bool| tree.nodes.iter().position(|node| wanted(node.field.kind));
+        let id_node = node_of(|kind| matches!(kind, Kind::Id)).expect("every table has a sort column");
+        let key_node = node_of(|kind| matches!(kind, Kind::Key));
+
+        let sort_names = [tree.nodes[id_node].field.name, claim_label::FIELD.name];
+        let sorting = sort_names.iter().filter_map(|name| {
+            let column_idx = schema.columns().iter().position(|column| column.path().parts() == [*name])? as i32;
+            Some(SortingColumn { column_idx, descending: false, nulls_first: true })
+        });
+        let properties = Arc::new(WriterProperties::builder().set_sorting_columns(Some(sorting.collect())).build());
+        let entries = vec![Vec::new(); tree.nodes.len()];
+        let page = Packer::default();
+        Ok(Encoder { tree, schema, properties, id_node, key_node, page, entries, pages, group_rows: 0, group_bytes: 0 })
+    }
+
+    pub(super) fn open_file<W: Write + Send>(&self, out: W) -> Result<SerializedFileWriter<W>> {
+        Ok(SerializedFileWriter::new(out, self.schema.root_schema_ptr(), self.properties.clone())?)
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, key: &str, record: Record) -> Result<()> {
+        let entries = &mut self.entries[..];
+        if entries[ROOT].is_empty() {
+            entries[ROOT].push(Entry { parent: 0, at: 0 });
+            self.page.text(&TEXT_ELEMENT, key.as_bytes());
+        }
+        let (first_row, id_at) = (entries[ROOT].len() as u32 - 1, self.page.len() as u32);
+        self.page.text(&TEXT_ELEMENT, record.id);
+        let start = self.page.len();
+        self.page.bytes.extend_from_slice(record.packed);
+        self.tree.walk(&self.page.bytes, start, |node, parent, at| {
+            let parent = entries[parent].len() as u32 - 1;
+            entries[node].push(Entry { parent, at: at as u32 });
+        });
+        let rows = entries[ROOT].len() - 1;
+        if !record.id.is_empty() {
+            entries[self.id_node].extend((first_row..rows as u32).map(|parent| Entry { parent, at: id_at }));
+        }
+        self.group_rows += rows - first_row as usize;
+        self.group_bytes += record.packed.len();
+        if rows >= PAGE_ROWS || self.page.len() >= PAGE_BYTES { self.end_page() } else { Ok(()) }
+    }
+
+    #[inline]
+    pub(super) fn is_full(&self) -> bool {
+        self.group_rows >= GROUP_ROWS || self.group_bytes >= GROUP_BYTES
+    }
+
+    fn end_page(&mut self) -> Result<()> {
+        let Some(rows) = self.entries[ROOT].len().checked_sub(1) else { return Ok(()) };
+        if let Some(node) = self.key_node {
+            self.entries[node].extend((0..rows as u32).map(|parent| Entry { parent, at: 0 }));
+        }
+        let page = Page { tree: &self.tree, packed: &self.page.bytes, entries: &self.entries, rows };
+        let (repetition, definition) = levels::of_rows(rows);
+        page.encode_node(ROOT, &repetition, &definition, &mut self.pages)?;
+        self.entries.iter_mut().for_each(Vec::clear);
+        self.page.truncate(0);
+        Ok(())
+    }
+
+    /// Writes the open row group, if it has rows.
+    pub(super) fn end_group<W: Write + Send>(&mut self, file: &mut SerializedFileWriter<W>) -> Result<()> {
+        self.end_page()?;
+        if self.group_rows > 0 {
+            let mut group = file.next_row_group()?;
+            for column in self.pages.columns.iter_mut().flatten() {
+                column.close(&mut group, &mut |plain| compress(&mut self.pages.compressor, plain))?;
+            }
+            group.close()?;
+        }
+        (self.group_rows, self.group_bytes) = (0, 0);
+        Ok(())
+    }
+}
+
+fn compress(compressor: &mut zstd::bulk::Compressor, plain: &[u8]) -> Result<Body> {
+    let mut compressed = compressor.compress(plain)?;
+    compressed.shrink_to_fit();
+    Ok(Body { compressed: compressed.into(), length: plain.len() })
+}
+
+/// A full page of rows, on its way into the columns.
+struct Page<'a> {
+    tree: &'a Tree,
+    packed: &'a [u8],
+    entries: &'a [Vec<Entry>],
+    rows: usize,
+}
+
+impl Page<'_> {
+    fn children(&self, node: usize) -> impl Iterator<Item = usize> {
+        self.tree.nodes[node].field.children().iter().map(move |child| self.tree.child(node, child.number))
+    }
+
+    /// Encodes every column under a field that has entries, given its own levels.
+    fn encode_node(&self, node: usize, repetition: &Repetition, own: &Definition, pages: &mut Pages) -> Result<()> {
+        match self.tree.nodes[node].field.kind {
+            Kind::Struct(_) => {
+                let mut empty_pages = EmptyPages::new();
+                self.children(node).try_for_each(|child| match &self.entries[child][..] {
+                    [] => self.encode_absent(child, repetition, own, &mut empty_pages, pages),
+                    entries => self.encode_node(child, repetition, &own.field(entries), pages),
+                })
+            }
+            Kind::List(_) => {
+                let element = self.tree.child(node, 0);
+                let is_null = |entry: &Entry| wire::of(self.packed[entry.at as usize]) == wire::NULL;
+                let (repetition, definition) = own.elements(repetition, &self.entries[element], is_null);
+                if !self.tree.nodes[element].field.children().is_empty() {
+                    return self.encode_node(element, &repetition, &definition, pages);
+                }
+                let values: Vec<Entry> =
+                    self.entries[element].iter().filter(|entry| !is_null(entry)).copied().collect();
+                self.encode_leaf(element, &repetition.encoded, &definition, &values, pages).map(drop)
+            }
+            _ => self.encode_leaf(node, &repetition.encoded, own, &self.entries[node], pages).map(drop),
+        }
+    }
+
+    /// Encodes every column under a field that has no entries: they all have its parent's levels.
+    fn encode_absent(
+        &self,
+        node: usize,
+        repetition: &Repetition,
+        parent: &Definition,
+        empty_pages: &mut EmptyPages,
+        pages: &mut Pages,
+    ) -> Result<()> {
+        let Some(column) = &mut pages.columns[node] else {
+            let widened =
+                matches!(self.tree.nodes[node].field.kind, Kind::List(_)).then(|| repetition.in_absent_list());
+            let (repetition, empty_pages) = match &widened {
+                Some(repetition) => (repetition, &mut EmptyPages::new()),
+                None => (repetition, empty_pages),
+            };
+            return self
+                .children(node)
+                .try_for_each(|child| self.encode_absent(child, repetition, parent, empty_pages, pages));
+        };
+        let shape = (bit_width(column.descriptor.max_def_level() as u32), column.encoding);
+        match empty_pages.iter().find(|(known, _)| *known == shape) {
+            Some((_, body)) => column.add_page(body.clone(), self.rows, parent.levels.len(), self.packed, &[]),
+            None => {
+                let body = self.encode_leaf(node, &repetition.encoded, parent, &[], pages)?;
+                // Encoding the page may have ended the dictionary.
+                let encoding = pages.columns[node].as_ref().map_or(shape.1, |column| column.encoding);
+                empty_pages.push(((shape.0, encoding), body));
+            }
+        }
+        Ok(())
+    }
+
+    fn encode_leaf(
+        &self,
+        node: usize,
+        repetition: &[u8],
+        definition: &Definition,
+        values: &[Entry],
+        pages: &mut Pages,
+    ) -> Result<Body> {
+        let column = pages.columns[node].as_mut().expect("every leaf has a column");
+        repetition.clone_into(&mut pages.buffer);
+        encode_levels(&definition.levels, column.descriptor.max_def_level() as u8, &mut pages.buffer);
+        column.encode_values(self.packed, values, &mut pages.buffer);
+        let body = compress(&mut pages.compressor, &pages.buffer)?;
+        column.add_page(body.clone(), self.rows, definition.levels.len(), self.packed, values);
+        Ok(body)
+    }
+}

@@ -1,0 +1,284 @@
+//! Reads a Parquet file from anywhere, in few and large requests.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{Array, StringArray, StructArray};
+use bytes::{Buf, Bytes};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
+};
+use parquet::file::metadata::PageIndexPolicy;
+use parquet::file::page_index::column_index::ColumnIndexMetaData;
+use parquet::file::reader::{ChunkReader, Length};
+
+use super::arrays::{Packable, text_column};
+use super::message::leaf_paths;
+use super::wanted::Wanted;
+use crate::rows::{Packer, Record};
+use crate::schema::{Columns, Kind};
+use crate::{Error, Result};
+
+/// The first request takes this much from the end: the footer and, of a small file, everything.
+const TAIL_BYTES: u64 = 64 << 10;
+const BATCH_ROWS: usize = 4096;
+
+/// A file that can be read at any offset.
+pub trait ReadAt: Send + Sync {
+    /// Its length.
+    fn size(&self) -> u64;
+    /// Exactly these bytes.
+    fn read_at(&self, range: Range<u64>) -> io::Result<Bytes>;
+}
+
+impl ReadAt for Bytes {
+    fn size(&self) -> u64 {
+        self.len() as u64
+    }
+
+    fn read_at(&self, range: Range<u64>) -> io::Result<Bytes> {
+        let inside = self.get(range.start as usize..range.end as usize).ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(self.slice_ref(inside))
+    }
+}
+
+/// A file, and the stretches of it that have been fetched already.
+#[derive(Clone)]
+struct Fetched {
+    file: Option<Arc<dyn ReadAt>>,
+    size: u64,
+    stretches: Vec<(u64, Bytes)>,
+}
+
+impl Fetched {
+    /// At least `length` bytes from `start` on.
+    fn at_least(&self, start: u64, length: u64) -> io::Result<Bytes> {
+        let end = start.checked_add(length).filter(|&end| end <= self.size).ok_or(io::ErrorKind::UnexpectedEof)?;
+        match self.stretches.iter().find(|(at, bytes)| *at <= start && end <= at + bytes.len() as u64) {
+            Some((at, bytes)) => Ok(bytes.slice((start - at) as usize..)),
+            None => self.file.as_ref().ok_or(io::ErrorKind::UnexpectedEof)?.read_at(start..end),
+        }
+    }
+
+    fn fetch(&mut self, range: Range<u64>) -> io::Result<()> {
+        let bytes = self.at_least(range.start, range.end.saturating_sub(range.start))?;
+        self.stretches.push((range.start, bytes));
+        Ok(())
+    }
+}
+
+impl Length for Fetched {
+    fn len(&self) -> u64 {
+        self.size
+    }
+}
+
+impl ChunkReader for Fetched {
+    type T = bytes::buf::Reader<Bytes>;
+
+    /// The crate streams only page headers and the footer's last bytes, and both are always fetched beforehand.
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
+        Ok(self.at_least(start, 1)?.reader())
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        Ok(self.at_least(start, length as u64)?.slice(..length))
+    }
+}
+
+/// An open Parquet file.
+#[derive(Clone)]
+pub struct Reader {
+    fetched: Fetched,
+    metadata: ArrowReaderMetadata,
+}
+
+impl Reader {
+    /// Reads the footer.
+    pub fn open(file: Arc<dyn ReadAt>) -> Result<Reader> {
+        Reader::open_with(file, PageIndexPolicy::Skip)
+    }
+
+    /// Reads the page index too, so that a few ids cost only the pages that can hold them.
+    pub fn open_for_look_ups(file: Arc<dyn ReadAt>) -> Result<Reader> {
+        Reader::open_with(file, PageIndexPolicy::Optional)
+    }
+
+    fn open_with(file: Arc<dyn ReadAt>, page_index: PageIndexPolicy) -> Result<Reader> {
+        let size = file.size();
+        let mut fetched = Fetched { file: Some(file), size, stretches: Vec::new() };
+        fetched.fetch(size.saturating_sub(TAIL_BYTES)..size)?;
+        Reader::load(fetched, page_index)
+    }
+
+    /// A file of which only the end, from `offset` on, is at hand. [`Reader::with_stretch`] adds to that.
+    pub(crate) fn of_footer(offset: u64, footer: Bytes) -> Result<Reader> {
+        let size = offset + footer.len() as u64;
+        Reader::load(Fetched { file: None, size, stretches: vec![(offset, footer)] }, PageIndexPolicy::Skip)
+    }
+
+    pub(crate) fn with_stretch(mut self, offset: u64, bytes: Bytes) -> Reader {
+        self.fetched.stretches.push((offset, bytes));
+        self
+    }
+
+    fn load(fetched: Fetched, page_index: PageIndexPolicy) -> Result<Reader> {
+        // Writers record large and view types in their own metadata. Without it there is one type of each kind.
+        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true).with_page_index_policy(page_index);
+        Ok(Reader { metadata: ArrowReaderMetadata::load(&fetched, options)?, fetched })
+    }
+
+    /// The rows that the footer declares.
+    pub fn rows(&self) -> u64 {
+        self.metadata.metadata().file_metadata().num_rows() as u64
+    }
+
+    /// How many row groups it has.
+    pub fn groups(&self) -> usize {
+        self.metadata.metadata().num_row_groups()
+    }
+
+    /// Every column of a row group, as the file has it.
+    pub(crate) fn arrays(&self, group: usize, batch_rows: usize) -> Result<impl Iterator<Item = Result<StructArray>>> {
+        self.read(group, &(0..self.metadata.parquet_schema().num_columns()).collect::<Vec<_>>(), None, batch_rows)
+    }
+
+    /// Hands the wanted rows to `emit`. An id's rows may come as several records in a row.
+    pub fn scan(
+        &self,
+        columns: Columns,
+        wanted: &dyn Wanted,
+        emit: &mut dyn FnMut(Record) -> Result<()>,
+    ) -> Result<()> {
+        (0..self.groups()).try_for_each(|group| self.scan_group(group, columns, wanted, emit))
+    }
+
+    /// As [`Reader::scan`], for one row group. `columns` may be any part of the file's, with the sort column.
+    pub fn scan_group(
+        &self,
+        group: usize,
+        columns: Columns,
+        wanted: &dyn Wanted,
+        emit: &mut dyn FnMut(Record) -> Result<()>,
+    ) -> Result<()> {
+        let id_name = columns.iter().find(|field| matches!(field.kind, Kind::Id)).map_or("id", |field| field.name);
+        let id_leaf = self.leaves(&[id_name.to_owned()])?[0];
+        let statistics =
+            self.metadata.metadata().row_groups().get(group).and_then(|group| group.column(id_leaf).statistics());
+        if let Some(statistics) = statistics.filter(|statistics| statistics.null_count_opt() == Some(0))
+            && let (Some(min), Some(max)) = (statistics.min_bytes_opt(), statistics.max_bytes_opt())
+            && !wanted.overlaps(min, max)
+        {
+            return Ok(());
+        }
+        let selection = wanted.is_sparse().then(|| self.select(group, id_leaf, id_name, wanted)).transpose()?;
+        if selection.as_ref().is_some_and(|selection| !selection.selects_any()) {
+            return Ok(());
+        }
+        let mut paths = Vec::new();
+        leaf_paths(columns, "", &mut paths);
+        let (mut packed, mut foreign) = (Packer::default(), Vec::new());
+        for batch in self.read(group, &self.leaves(&paths)?, selection, BATCH_ROWS)? {
+            let batch = batch?;
+            let (ids, fields) = (text_column(&batch, id_name)?, Packable::new(&batch, columns, &[id_name], ""));
+            for (id, rows) in runs_of(&ids).filter(|(id, _)| wanted.contains(id)) {
+                packed.truncate(0);
+                for row in rows.clone() {
+                    fields.pack(row, &mut packed, &mut foreign);
+                    packed.end();
+                }
+                if let Some((path, _)) = foreign.first() {
+                    return Err(Error::BadFile(format!("the column {path} has the wrong type")));
+                }
+                emit(Record { id, count: rows.len() as u32, packed: &packed.bytes })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn leaves(&self, paths: &[String]) -> Result<Vec<usize>> {
+        let columns = self.metadata.parquet_schema().columns();
+        let find = |path: &String| columns.iter().position(|column| column.path().parts().iter().eq(path.split('.')));
+        paths.iter().map(|path| find(path).ok_or_else(|| Error::BadFile(format!("it has no column {path}")))).collect()
+    }
+
+    /// The rows of a group that are wanted, by reading the ids of the pages that might hold any.
+    fn select(&self, group: usize, id_leaf: usize, id_name: &str, wanted: &dyn Wanted) -> Result<RowSelection> {
+        let total = self.metadata.metadata().row_group(group).num_rows() as usize;
+        let index = self.metadata.metadata().page_index_for_row_group(group);
+        let pages: Vec<Range<usize>> = match (index.column_index(id_leaf), index.page_locations(id_leaf)) {
+            (Some(ColumnIndexMetaData::BYTE_ARRAY(bounds)), Some(locations)) => {
+                let start = |page: usize| locations.get(page).map_or(total, |at| at.first_row_index as usize);
+                let may_hold = |&page: &usize| {
+                    bounds
+                        .min_value(page)
+                        .zip(bounds.max_value(page))
+                        .is_none_or(|(min, max)| wanted.overlaps(min, max))
+                };
+                (0..locations.len()).filter(may_hold).map(|page| start(page)..start(page + 1)).collect()
+            }
+            _ => std::iter::once(0..total).collect(),
+        };
+        let pages = RowSelection::from_consecutive_ranges(pages.into_iter(), total);
+        let (mut rows, mut seen) = (Vec::new(), 0);
+        if pages.selects_any() {
+            for batch in self.read(group, &[id_leaf], Some(pages.clone()), BATCH_ROWS)? {
+                let ids = text_column(&batch?, id_name)?;
+                let found = runs_of(&ids).filter(|(id, _)| wanted.contains(id));
+                rows.extend(found.map(|(_, rows)| seen + rows.start..seen + rows.end));
+                seen += ids.len();
+            }
+        }
+        Ok(pages.and_then(&RowSelection::from_consecutive_ranges(rows.into_iter(), seen)))
+    }
+
+    fn read(
+        &self,
+        group: usize,
+        leaves: &[usize],
+        selection: Option<RowSelection>,
+        batch_rows: usize,
+    ) -> Result<impl Iterator<Item = Result<StructArray>> + use<>> {
+        let mut fetched = self.fetched.clone();
+        let metadata = self.metadata.metadata();
+        let chunks = metadata.row_groups().get(group).ok_or_else(|| Error::BadFile("a row group is missing".into()))?;
+        // With a page index the crate asks for single pages. Without, neighbouring columns share a request.
+        if selection.is_none() || metadata.page_index().is_none() {
+            let mut ranges: Vec<Range<u64>> = Vec::new();
+            for &leaf in leaves {
+                let chunk = chunks.column(leaf);
+                let start =
+                    chunk.dictionary_page_offset().filter(|&at| at > 0).unwrap_or(chunk.data_page_offset()) as u64;
+                let end = start.saturating_add(chunk.compressed_size() as u64);
+                match ranges.last_mut().filter(|last| (last.end..last.end.saturating_add(TAIL_BYTES)).contains(&start))
+                {
+                    Some(last) => last.end = end,
+                    None => ranges.push(start..end),
+                }
+            }
+            ranges.into_iter().try_for_each(|range| fetched.fetch(range))?;
+        }
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(fetched, self.metadata.clone())
+            .with_row_groups(vec![group])
+            .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), leaves.iter().copied()))
+            .with_batch_size(batch_rows);
+        let builder = match selection {
+            Some(selection) => builder.with_row_selection(selection),
+            None => builder,
+        };
+        Ok(builder.build()?.map(|batch| Ok(StructArray::from(batch?))))
+    }
+}
+
+/// Each stretch of equal ids. A null id is empty.
+fn runs_of(ids: &StringArray) -> impl Iterator<Item = (&[u8], Range<usize>)> {
+    let id = |row: usize| if ids.is_null(row) { &[][..] } else { ids.value(row).as_bytes() };
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let first = (start < ids.len()).then(|| id(start))?;
+        let end = (start + 1..ids.len()).find(|&row| id(row) != first).unwrap_or(ids.len());
+        Some((first, std::mem::replace(&mut start, end)..end))
+    })
+}

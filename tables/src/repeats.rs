@@ -1,0 +1,115 @@
+//! Repeated ids: the highest `lastrevid` wins, and the later line on a tie.
+
+use foldhash::HashSet;
+use wikiparq_proto::{Set, Table, Tallies};
+
+use crate::Result;
+use crate::rows::{Interner, Packer, Record, Row};
+use crate::schema::revision;
+
+/// The run that an occurrence of an id is in. A run holds an id once, and a later run holds later lines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Origin {
+    /// The index of its chunk.
+    pub chunk: u32,
+    /// Which of that chunk's runs.
+    pub run: u32,
+}
+
+/// A row of the revisions table.
+#[derive(Clone, Copy)]
+pub(crate) struct Revision {
+    pub(crate) lastrevid: i64,
+    pub(crate) origin: Origin,
+    pub(crate) set: Set,
+    /// What the entity has in each table, and so what goes if it loses.
+    pub(crate) rows: [u32; Table::ALL.len()],
+}
+
+impl Revision {
+    pub(crate) fn pack(&self, out: &mut Packer) {
+        out.int(&revision::LASTREVID, self.lastrevid);
+        out.int(&revision::SET, self.set as i64);
+        out.int(&revision::CHUNK, self.origin.chunk.into());
+        out.int(&revision::RUN, self.origin.run.into());
+        out.open(&revision::ROWS);
+        self.rows.iter().for_each(|&count| out.int(&revision::COUNT, count.into()));
+        out.end();
+        out.end();
+    }
+
+    fn unpack(row: Row) -> Revision {
+        let mut counts = row.list(&revision::ROWS).map(|count| count.int() as u32);
+        Revision {
+            lastrevid: row.int(&revision::LASTREVID),
+            origin: Origin { chunk: row.int(&revision::CHUNK) as u32, run: row.int(&revision::RUN) as u32 },
+            set: Set::try_from(row.int(&revision::SET) as i32).unwrap_or_default(),
+            rows: std::array::from_fn(|_| counts.next().unwrap_or(0)),
+        }
+    }
+
+    pub(crate) fn count_as_superseded(&self, tallies: &mut Tallies) {
+        for table in Table::ALL {
+            tallies.of(self.set, table).superseded += u64::from(self.rows[table as usize]);
+        }
+        // It is counted here too, so that the summary has the number whatever tables are built.
+        let revisions = tallies.of(self.set, Table::Revisions);
+        revisions.parsed += 1;
+        revisions.superseded += 1;
+    }
+}
+
+/// Turns the sorted revisions table into the list of those that lose.
+#[derive(Default)]
+pub struct Contest {
+    id: Vec<u8>,
+    leader: Vec<u8>,
+    /// What the losers take with them.
+    pub tallies: Tallies,
+}
+
+impl Contest {
+    /// Takes the next revision. If it repeats an id, hands the loser to `emit`.
+    pub fn push(&mut self, record: Record, emit: impl FnOnce(Record) -> Result<()>) -> Result<()> {
+        if self.leader.is_empty() || self.id != record.id {
+            record.id.clone_into(&mut self.id);
+            record.packed.clone_into(&mut self.leader);
+            return Ok(());
+        }
+        let (leader, challenger) = (Revision::unpack(Row(&self.leader)), Revision::unpack(Row(record.packed)));
+        if (challenger.lastrevid, challenger.origin) < (leader.lastrevid, leader.origin) {
+            challenger.count_as_superseded(&mut self.tallies);
+            return emit(record);
+        }
+        leader.count_as_superseded(&mut self.tallies);
+        emit(Record { packed: &self.leader, ..record })?;
+        record.packed.clone_into(&mut self.leader);
+        Ok(())
+    }
+}
+
+/// The occurrences that the first merge to read them must drop.
+#[derive(Default)]
+pub struct Losers {
+    ids: Interner,
+    origins: HashSet<(u32, Origin)>,
+}
+
+impl Losers {
+    /// Adds what a [`Contest`] emitted.
+    pub fn add(&mut self, record: Record) {
+        let id = self.ids.intern(record.id);
+        self.origins.extend(record.rows().map(|row| (id, Revision::unpack(row).origin)));
+    }
+
+    /// Whether there are any.
+    #[inline]
+    pub fn any(&self) -> bool {
+        !self.origins.is_empty()
+    }
+
+    /// Whether this occurrence of an id lost.
+    pub fn contains(&self, id: &[u8], origin: Origin) -> bool {
+        self.ids.find(id).is_some_and(|id| self.origins.contains(&(id, origin)))
+    }
+}

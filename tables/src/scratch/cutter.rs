@@ -1,0 +1,92 @@
+//! Cuts a sorted stream of records into blocks.
+
+use wikiparq_proto::sealed::checksum;
+use wikiparq_proto::{Plan, Set, Table};
+
+use crate::Result;
+use crate::rows::Record;
+
+/// The rows of one block.
+#[derive(Clone, Copy, Debug)]
+pub struct Cut<'a> {
+    /// Its [`records`](crate::rows::records).
+    pub packed: &'a [u8],
+    /// How many rows they hold.
+    pub rows: u32,
+    /// The first record's id.
+    pub min_id: &'a [u8],
+    /// The last record's id.
+    pub max_id: &'a [u8],
+    /// Which of its writer's runs it belongs to.
+    pub run: u32,
+}
+
+impl Cut<'_> {
+    /// The id at an arbitrary but repeatable place. Unlike the first or last, it is a fair sample of where rows are.
+    pub(super) fn sample_id(&self) -> &[u8] {
+        let place = (checksum(self.min_id) % self.packed.len() as u64) as usize;
+        let (mut record, mut next) = Record::read(self.packed, 0);
+        while next <= place {
+            (record, next) = Record::read(self.packed, next);
+        }
+        record.id
+    }
+}
+
+/// Blocks are small beside the plan's parts, because parts can only be measured in whole blocks.
+pub(super) fn block_bytes(plan: &Plan) -> usize {
+    (plan.part_size / 2).clamp(1 << 10, 1 << 20) as usize
+}
+
+/// Takes the blocks of a set, table and key.
+pub type CutSink<'a> = dyn FnMut(Set, Table, &str, Cut) -> Result<()> + 'a;
+
+/// Ends a block when it is full, and where the ids' letter changes: otherwise a few properties would make every run
+/// overlap every range of items. An id's rows are never in two blocks.
+pub struct Cutter {
+    block: Vec<u8>,
+    limit: usize,
+    rows: u32,
+    last: usize,
+    letter: Option<u8>,
+    pub(crate) run: u32,
+}
+
+impl Cutter {
+    /// The plan decides the size of blocks.
+    pub fn new(plan: &Plan) -> Cutter {
+        Cutter { block: Vec::new(), limit: block_bytes(plan), rows: 0, last: 0, letter: None, run: 0 }
+    }
+
+    /// Adds the next record, and may first hand a block to `emit`.
+    #[inline(always)]
+    pub fn push(&mut self, record: Record, emit: &mut dyn FnMut(Cut) -> Result<()>) -> Result<()> {
+        let letter = record.id.first().copied();
+        if (self.block.len() >= self.limit || letter != self.letter)
+            && self.rows > 0
+            && record.id != self.id_at(self.last)
+        {
+            self.flush(emit)?;
+        }
+        self.letter = letter;
+        self.last = self.block.len();
+        self.rows += record.count;
+        record.append_to(&mut self.block);
+        Ok(())
+    }
+
+    /// Hands out what is left.
+    pub fn flush(&mut self, emit: &mut dyn FnMut(Cut) -> Result<()>) -> Result<()> {
+        if self.rows > 0 {
+            let (min_id, max_id) = (self.id_at(0), self.id_at(self.last));
+            emit(Cut { packed: &self.block, rows: self.rows, min_id, max_id, run: self.run })?;
+        }
+        self.block.clear();
+        self.rows = 0;
+        Ok(())
+    }
+
+    fn id_at(&self, at: usize) -> &[u8] {
+        Record::read(&self.block, at).0.id
+    }
+}

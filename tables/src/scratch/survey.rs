@@ -1,0 +1,203 @@
+//! Decides from the sidecars alone which blocks each merge reads, and which merges share a job.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap, HashMap};
+
+use wikiparq_proto::{Assignment, Block, Merge, Partition, Plan, ScratchFile, Table};
+
+use super::cutter::block_bytes;
+use super::run::{KeyError, MAX_KEYS};
+use crate::Result;
+use crate::parquet::{IdRange, Wanted};
+
+/// A merge may have this many full blocks open at once.
+const FAN_IN: u64 = 128;
+/// Compaction leaves at most this many runs.
+const COMPACTED_RUNS: u64 = 96;
+/// A table's small keys are shared among about this many jobs, within these sizes.
+const JOBS: u64 = 8;
+const JOB_BYTES: (u64, u64) = (4 << 20, 256 << 20);
+/// What it costs to write a file and to read a block, as bytes that take as long to merge.
+const FILE_COST: u64 = 24 << 10;
+const BLOCK_COST: u64 = 2 << 10;
+/// Parts of refs and of losers are held in memory, so they stay small whatever the plan says.
+const MAX_HELD_BYTES: u64 = 32 << 20;
+
+/// The blocks of one table, by key, in the source's order.
+#[derive(Default)]
+pub struct Survey {
+    files: Vec<ScratchFile>,
+    keys: BTreeMap<String, Vec<Block>>,
+}
+
+impl Survey {
+    /// Adds a sidecar's partitions. `chunk` is set if they may hold superseded revisions.
+    pub fn add(&mut self, table: Table, writer: &str, chunk: Option<u32>, partitions: Vec<Partition>) -> Result<()> {
+        for Partition { key, path, blocks, footer, .. } in partitions {
+            if self.files.last().is_none_or(|file| file.path != path) {
+                self.files.push(ScratchFile { path, footer, writer: writer.to_owned(), chunk });
+            }
+            let file = Some(self.files.len() as u32 - 1);
+            self.keys.entry(key).or_default().extend(blocks.into_iter().map(|block| Block { file, ..block }));
+        }
+        if self.keys.len() > MAX_KEYS { Err(KeyError::TooMany(table).into()) } else { Ok(()) }
+    }
+
+    /// Puts the keys of `merged` in the place of its own.
+    pub fn replace_keys(&mut self, merged: Survey) {
+        let shift = self.files.len() as u32;
+        self.files.extend(merged.files);
+        for (key, blocks) in merged.keys {
+            let shifted = blocks.into_iter().map(|block| Block { file: block.file.map(|file| file + shift), ..block });
+            self.keys.insert(key, shifted.collect());
+        }
+    }
+
+    /// The rows of each key.
+    pub fn key_rows(&self) -> BTreeMap<String, u64> {
+        let rows = |blocks: &[Block]| blocks.iter().map(|block| u64::from(block.rows)).sum();
+        self.keys.iter().map(|(key, blocks)| (key.clone(), rows(blocks))).collect()
+    }
+
+    /// Where each key should be cut into parts of about the plan's size.
+    pub fn cuts(&self, plan: &Plan, table: Table) -> BTreeMap<String, Vec<String>> {
+        let part_bytes = match table {
+            Table::Refs | Table::Revisions => (plan.part_size * 3).min(MAX_HELD_BYTES),
+            // How much larger packed rows are than their Parquet, as measured.
+            Table::Descriptions => plan.part_size.saturating_mul(6),
+            _ => plan.part_size.saturating_mul(3),
+        };
+        self.keys.iter().map(|(key, blocks)| (key.clone(), cuts(blocks, part_bytes.max(1)))).collect()
+    }
+
+    /// One job that merges each key into one run.
+    pub fn into_group(mut self) -> Assignment {
+        let merges =
+            std::mem::take(&mut self.keys).into_iter().map(|(key, blocks)| Merge { key, blocks, ..Merge::default() });
+        self.assignment(merges.collect())
+    }
+
+    /// Jobs that merge consecutive runs, for the keys whose runs overlap too much to be sorted at once.
+    pub fn compactions(&self, plan: &Plan) -> Vec<Assignment> {
+        let budget = FAN_IN * block_bytes(plan) as u64;
+        let mut assignments = Vec::new();
+        for (key, blocks) in &self.keys {
+            let overlap = overlap(blocks);
+            if overlap > budget {
+                let runs = (2 * overlap).div_ceil(budget).max(bytes(blocks) / (4 * JOB_BYTES.1)).min(COMPACTED_RUNS);
+                assignments.extend(blocks.chunks(blocks.len().div_ceil(runs as usize)).map(|blocks| {
+                    self.assignment(vec![Merge { key: key.clone(), blocks: blocks.to_vec(), ..Merge::default() }])
+                }));
+            }
+        }
+        assignments
+    }
+
+    /// Jobs that write the parts, largest first. Neighbouring small keys share one.
+    pub fn into_sorts(mut self, cuts: &BTreeMap<String, Vec<String>>) -> Vec<Assignment> {
+        let mut merges = Vec::new();
+        for (key, blocks) in std::mem::take(&mut self.keys) {
+            let cuts = cuts.get(&key).map_or(&[][..], Vec::as_slice);
+            let parts = cuts.len() as u32 + 1;
+            let mut of_key: Vec<_> = (0..parts)
+                .map(|part| {
+                    let from = part.checked_sub(1).map_or(String::new(), |cut| cuts[cut as usize].clone());
+                    Merge {
+                        key: key.clone(),
+                        blocks: Vec::new(),
+                        from,
+                        until: cuts.get(part as usize).cloned(),
+                        part,
+                        parts,
+                    }
+                })
+                .collect();
+            for block in blocks {
+                let part_of = |id: &String| cuts.partition_point(|cut| cut <= id);
+                of_key[part_of(&block.min_id)..=part_of(&block.max_id)]
+                    .iter_mut()
+                    .for_each(|merge| merge.blocks.push(block.clone()));
+            }
+            merges.append(&mut of_key);
+        }
+        let cost = |merge: &Merge| bytes(&merge.blocks) + FILE_COST + BLOCK_COST * merge.blocks.len() as u64;
+        share_out(merges, cost).into_iter().map(|merges| self.assignment(merges)).collect()
+    }
+
+    /// Gives the merges a list of just the files that they read.
+    fn assignment(&self, mut merges: Vec<Merge>) -> Assignment {
+        let (mut files, mut renumbered) = (Vec::new(), HashMap::new());
+        for block in merges.iter_mut().flat_map(|merge| &mut merge.blocks) {
+            block.file = Some(*renumbered.entry(block.file()).or_insert_with(|| {
+                files.push(self.files[block.file() as usize].clone());
+                files.len() as u32 - 1
+            }));
+        }
+        Assignment { files, merges, ..Assignment::default() }
+    }
+}
+
+/// The ids that a merge is to keep.
+pub fn range_of(merge: &Merge) -> IdRange<'_> {
+    IdRange { from: &merge.from, until: merge.until.as_deref() }
+}
+
+/// Whether any merge of an assignment could meet an id from `min` to `max`.
+pub fn touches(assignment: &Assignment, min: &str, max: &str) -> bool {
+    assignment.merges.iter().any(|merge| range_of(merge).overlaps(min.as_bytes(), max.as_bytes()))
+}
+
+/// Splits items into jobs of neighbours, and puts the costliest job first so that the small ones fill in at the end.
+pub fn share_out<T>(items: Vec<T>, cost: impl Fn(&T) -> u64) -> Vec<Vec<T>> {
+    let target = (items.iter().map(&cost).sum::<u64>() / JOBS).clamp(JOB_BYTES.0, JOB_BYTES.1);
+    let mut jobs: Vec<(u64, Vec<T>)> = Vec::new();
+    for item in items {
+        let cost = cost(&item);
+        match jobs.last_mut().filter(|(total, _)| total + cost <= target) {
+            Some((total, job)) => {
+                *total += cost;
+                job.push(item);
+            }
+            None => jobs.push((cost, vec![item])),
+        }
+    }
+    jobs.sort_by_key(|&(cost, _)| Reverse(cost));
+    jobs.into_iter().map(|(_, job)| job).collect()
+}
+
+fn bytes(blocks: &[Block]) -> u64 {
+    blocks.iter().map(|block| u64::from(block.bytes)).sum()
+}
+
+/// The most bytes that a merge of these blocks has open at once.
+fn overlap(blocks: &[Block]) -> u64 {
+    let (mut open, mut held, mut most) = (BinaryHeap::<Reverse<(&String, u32)>>::new(), 0, 0);
+    for block in super::opening_order(blocks).into_iter().map(|index| &blocks[index]) {
+        while let Some(&Reverse((_, bytes))) = open.peek().filter(|first| *first.0.0 < block.min_id) {
+            held -= u64::from(bytes);
+            open.pop();
+        }
+        open.push(Reverse((&block.max_id, block.bytes)));
+        held += u64::from(block.bytes);
+        most = most.max(held);
+    }
+    most
+}
+
+/// The first id of each part but the first. Each is an id that occurs, so no part is empty.
+fn cuts(blocks: &[Block], part_bytes: u64) -> Vec<String> {
+    let total = bytes(blocks);
+    let parts = total.div_ceil(part_bytes);
+    let mut samples: Vec<_> = blocks.iter().map(|block| (&block.sample_id, u64::from(block.bytes))).collect();
+    samples.sort_unstable();
+    let (mut cuts, mut before) = (Vec::<&String>::new(), 0);
+    let first = blocks.iter().map(|block| &block.min_id).min();
+    for (id, bytes) in samples {
+        let next = cuts.len() as u64 + 1;
+        if next < parts && before + bytes / 2 >= total / parts * next && Some(id) > cuts.last().copied().or(first) {
+            cuts.push(id);
+        }
+        before += bytes;
+    }
+    cuts.into_iter().cloned().collect()
+}

@@ -1,0 +1,67 @@
+//! Group and compact: merges whose output is again a run.
+
+use wikiparq_proto::{Assignment, Set, Stage, Step, Table};
+use wikiparq_tables::scratch::{Cut, Cutter};
+
+use super::{Context, Output, survey};
+use crate::blocks::Merger;
+use crate::runs::RunFiles;
+use crate::{JobError, Result};
+
+/// Repeats are settled before groups are made, and refs sidecars stay with their chunks.
+pub(super) fn is_grouped(table: Table) -> bool {
+    !matches!(table, Table::Revisions | Table::Refs)
+}
+
+pub(super) fn group(context: &Context) -> Result<Output> {
+    let bounds = context.record(Stage::whole(Step::Arrange))?.group_bounds;
+    let &[first, end, ..] = bounds.get(context.task.index as usize..).unwrap_or_default() else {
+        return Err(JobError::Stale);
+    };
+    let homes = context.plan.sets().iter().flat_map(|&set| Table::ALL.map(|table| (table.home(set), table)));
+    let homes: std::collections::BTreeSet<_> =
+        homes.filter(|&(_, table)| is_grouped(table) && context.plan.builds(table)).collect();
+    let (mut files, mut needless) = (RunFiles::new(context, homes.iter().copied()), Vec::new());
+    for (set, table) in homes {
+        let assignment = survey::read(context, set, table, &context.partitions(first..end, set, table))?.into_group();
+        merge_runs(context, set, table, &assignment, &mut files)?;
+        needless.extend(assignment.files.into_iter().map(|file| file.path));
+    }
+    Ok(Output { files: files.finish()?, needless, ..Output::default() })
+}
+
+pub(super) fn compact(context: &Context) -> Result<Output> {
+    let (set, table) = context.home();
+    let mut files = RunFiles::new(context, [(set, table)]);
+    merge_runs(context, set, table, &context.assignment()?, &mut files)?;
+    Ok(Output { files: files.finish()?, ..Output::default() })
+}
+
+fn merge_runs(context: &Context, set: Set, table: Table, assignment: &Assignment, files: &mut RunFiles) -> Result<()> {
+    let (mut merger, mut cutter) = (Merger::new(context, table, assignment)?, Cutter::new(context.plan));
+    for merge in &assignment.merges {
+        let mut written = 0;
+        let emit = &mut |cut: Cut| {
+            written += u64::from(cut.rows);
+            files.write(set, table, &merge.key, cut)
+        };
+        let dropped = merger.run(merge, |record| cutter.push(record, emit))?;
+        cutter.flush(emit)?;
+        check_rows(
+            set,
+            table,
+            &merge.key,
+            written + dropped,
+            merge.blocks.iter().map(|block| u64::from(block.rows)).sum(),
+        )?;
+    }
+    Ok(())
+}
+
+/// Refuses a key whose merge did not meet as many rows as its sidecars list.
+pub(super) fn check_rows(set: Set, table: Table, key: &str, merged: u64, listed: u64) -> Result<()> {
+    if merged == listed {
+        return Ok(());
+    }
+    Err(JobError::Fatal(format!("{set} {table} {key:?}: {merged} rows were merged, but the sidecars list {listed}")))
+}

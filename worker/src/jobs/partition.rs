@@ -1,0 +1,148 @@
+//! Turns one chunk of any kind of source into sorted runs.
+
+use std::sync::Arc;
+
+use wikiparq_proto::{Compression, Input, Layout, ListedChunk, Notes, Record, Selection, Stage, Step, Table};
+use wikiparq_tables::dump::{Chunk, Lines};
+use wikiparq_tables::parquet::{IdRange, Reader, Wanted};
+use wikiparq_tables::processed::Flattener;
+use wikiparq_tables::scratch::{Cut, CutSink, Run};
+use wikiparq_tables::{BadLine, Error as TableError, Parser, refs, schema};
+
+use super::{Context, Output};
+use crate::parts::StoredFile;
+use crate::runs::RunFiles;
+use crate::{JobError, Result, source};
+
+pub(super) fn run(context: &Context) -> Result<Output> {
+    let (plan, index) = (context.plan, context.task.index);
+    let mut files = RunFiles::new(context, plan.partitioned(index));
+    let sink = &mut |set, table, key: &str, cut: Cut| files.write(set, table, key, cut);
+    let mut run = Run::new(plan, index);
+    let listed = || plan.chunks.get(index as usize).ok_or(JobError::Stale);
+    let record = match plan.input() {
+        Input::Ranges => range(context, &mut run, sink)?,
+        Input::Stream => piece(context, &mut run, sink)?,
+        Input::Processed | Input::ProcessedAlone => processed(context, listed()?, &mut run, sink)?,
+        Input::Subset => subset(context, listed()?, &mut run, sink)?,
+    };
+    run.flush(sink)?;
+    Ok(Output {
+        files: files.finish()?,
+        record: Record { tallies: run.tallies.to_vec(), ..record },
+        ..Output::default()
+    })
+}
+
+fn range(context: &Context, run: &mut Run, sink: &mut CutSink) -> Result<Record> {
+    let (plan, source) = (context.plan, &context.plan.source);
+    let range = plan.chunk_range(context.task.index);
+    let reader = source::open(context.release, plan, context.access, range.clone())?;
+    let chunk =
+        Chunk::open(reader, source.compression(), range).map_err(|error| JobError::in_file(&source.location, error))?;
+    let began = chunk.frame().map(|frame| frame.began);
+    let mut lines = Lines::new(chunk);
+    match parse(context, &mut lines, Chunk::place, run, sink) {
+        Ok(notes) => Ok(Record { notes: Some(notes), frame: lines.reader().frame().cloned(), ..Record::default() }),
+        Err(TableError::BadSource(cause)) => {
+            Err(JobError::BadSource { cause: format!("{}: {cause}", source.location), began })
+        }
+        Err(other) => Err(other.into()),
+    }
+}
+
+fn piece(context: &Context, run: &mut Run, sink: &mut CutSink) -> Result<Record> {
+    let (release, source) = (context.release, &context.plan.source);
+    let writer = Stage::whole(Step::Ingest).task(context.task.index);
+    let start = release.records(context.plan_id, [writer])?.remove(0).piece.unwrap_or_default().text_offset;
+    let path = release.layout.piece(writer);
+    let blame = |error| JobError::blame(writer, &path, error);
+    let open = || -> Result<Chunk, TableError> {
+        let size = release.store.size(&path)?;
+        Chunk::whole(release.store.stream(&path, size, 0..size)?, Compression::Zstd)
+    };
+    let of = if source.compression() == Compression::Plain { "" } else { " of the unpacked text" };
+    match parse(
+        context,
+        &mut Lines::new(open().map_err(blame)?),
+        |_, offset| format!("byte {}{of}", start + offset),
+        run,
+        sink,
+    ) {
+        Ok(notes) => Ok(Record { notes: Some(notes), ..Record::default() }),
+        // The fault is the source's only if our own copy of it is sound.
+        Err(error @ TableError::BadSource(_)) => match open().and_then(|mut copy| copy.check_unit()) {
+            Ok(()) => Err(JobError::in_file(&source.location, error)),
+            Err(TableError::BadSource(cause)) => Err(blame(TableError::BadFile(cause))),
+            Err(other) => Err(blame(other)),
+        },
+        Err(other) => Err(other.into()),
+    }
+}
+
+fn parse<'a>(
+    context: &Context,
+    lines: &mut Lines<Chunk<'a>>,
+    place: impl Fn(&Chunk<'a>, u64) -> String,
+    run: &mut Run,
+    sink: &mut CutSink,
+) -> Result<Notes, TableError> {
+    let mut parser = Parser::new(context.plan);
+    while let Some((offset, line)) = lines.next(&place)? {
+        match parser.line(line, run) {
+            Ok(()) => {}
+            Err(bad) if context.plan.skip_bad_lines && !bad.is_limit => parser.keep_bad_line(line, run),
+            Err(BadLine { at, id, cause, is_limit }) => {
+                lines.reader().check_unit()?;
+                let (place, id) =
+                    (place(lines.reader(), offset + at as u64), id.map(|id| format!("{}: ", id.escape_debug())));
+                let remedy = if is_limit { "" } else { " (--skip-bad-lines goes on past such lines)" };
+                return Err(TableError::BadSource(format!("{place}: {}{cause}{remedy}", id.unwrap_or_default())));
+            }
+        }
+        run.spill(sink)?;
+    }
+    Ok(parser.into_notes())
+}
+
+fn processed(context: &Context, chunk: &ListedChunk, run: &mut Run, sink: &mut CutSink) -> Result<Record> {
+    let plan = context.plan;
+    let (store, folder) = match plan.fetch {
+        true => (context.release.store.clone(), context.release.layout.source()),
+        false => (context.access.store(&plan.source.location)?, String::new()),
+    };
+    let mut flattener = Flattener::new(plan, chunk.set(), run);
+    for table in plan.processed_tables().filter(|&table| plan.builds(table)) {
+        let relative =
+            Layout::processed_chunk((plan.input() == Input::Processed).then_some(chunk.set()), table, chunk.number);
+        let path = format!("{folder}{relative}");
+        let file = StoredFile { size: store.size(&path)?, store: store.clone(), path };
+        let reader = Reader::open(Arc::new(file));
+        let read = reader.and_then(|reader| flattener.read(table, &reader, sink));
+        read.map_err(|error| JobError::in_file(&format!("{}/{relative}", plan.source.location), error))?;
+    }
+    Ok(Record { notes: Some(flattener.into_notes()), ..Record::default() })
+}
+
+/// Copies the chosen entities' rows from the parent release, and all the names that its claims use.
+fn subset(context: &Context, chunk: &ListedChunk, run: &mut Run, sink: &mut CutSink) -> Result<Record> {
+    let (set, table, path) = (chunk.set(), chunk.table(), context.release.layout.selection());
+    let selection: Selection = context
+        .release
+        .message(&path)?
+        .ok_or_else(|| JobError::Fatal(format!("{path} is damaged: run `subset` again")))?;
+    let (chosen, everything) = (&selection.ids[..], IdRange::default());
+    let wanted: &dyn Wanted = if table == Table::ClaimsLabels { &everything } else { &chosen };
+    for part in chunk.parts.iter().filter(|part| wanted.overlaps(part.min_id.as_bytes(), part.max_id.as_bytes())) {
+        StoredFile::of(&context.release.store, part).read(|reader| {
+            reader.scan(schema::columns(table), wanted, &mut |record| {
+                match table {
+                    Table::ClaimsLabels => refs::add_names(set, &part.key, record, run)?,
+                    _ => run.add_record(set, table, &part.key, record)?,
+                }
+                run.spill(sink)
+            })
+        })?;
+    }
+    Ok(Record::default())
+}

@@ -1,0 +1,175 @@
+//! Reads sorted parts from a store.
+
+use std::io::{self, Write};
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use sha2::{Digest, Sha256};
+use wikiparq_backend::store::Store;
+use wikiparq_proto::{Part, Stage, Step};
+use wikiparq_tables::parquet::{IdRange, ReadAt, Reader};
+use wikiparq_tables::rows::{Record, records};
+use wikiparq_tables::schema::Columns;
+use wikiparq_tables::{Error as TableError, schema};
+
+use crate::{JobError, Result};
+
+/// A file of known size in a store.
+#[derive(Clone)]
+pub struct StoredFile {
+    /// Its store.
+    pub store: Arc<dyn Store>,
+    /// Its path there.
+    pub path: String,
+    /// Its length.
+    pub size: u64,
+}
+
+impl ReadAt for StoredFile {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, range: Range<u64>) -> io::Result<Bytes> {
+        self.store.read_range(&self.path, range)
+    }
+}
+
+impl StoredFile {
+    /// The file of a part.
+    pub fn of(store: &Arc<dyn Store>, part: &Part) -> StoredFile {
+        StoredFile { store: store.clone(), path: part.path.clone(), size: part.size }
+    }
+
+    /// Opens it as Parquet, and names it in any error of `read`.
+    pub fn read<T>(&self, read: impl FnOnce(Reader) -> Result<T, TableError>) -> Result<T> {
+        self.naming(Reader::open(Arc::new(self.clone())).and_then(read))
+    }
+
+    /// As [`StoredFile::read`], for a few ids.
+    pub fn look_up<T>(&self, read: impl FnOnce(Reader) -> Result<T, TableError>) -> Result<T> {
+        self.naming(Reader::open_for_look_ups(Arc::new(self.clone())).and_then(read))
+    }
+
+    /// Names it in an error.
+    pub fn naming<T>(&self, result: Result<T, TableError>) -> Result<T> {
+        result.map_err(|error| JobError::in_file(&self.path, error))
+    }
+}
+
+/// Reads a small part of scratch whole, and checks it first.
+pub(crate) fn scan_checked(store: &dyn Store, stage: Stage, part: &Part, emit: &mut dyn FnMut(Record)) -> Result<()> {
+    let scanned = store.read(&part.path).map_err(TableError::from).and_then(|bytes| {
+        if hex::encode(Sha256::digest(&bytes)) != part.sha256 {
+            return Err(TableError::BadFile("it fails its checksum".into()));
+        }
+        Reader::open(Arc::new(bytes))?.scan(
+            schema::columns(stage.table.unwrap_or_default()),
+            &IdRange::default(),
+            &mut |record| {
+                emit(record);
+                Ok(())
+            },
+        )
+    });
+    scanned.map_err(|error| JobError::blame(stage.at(Step::Sort).task(part.task), &part.path, error))
+}
+
+/// Measures and hashes what is written through it.
+pub struct Hashed<W> {
+    out: W,
+    size: u64,
+    sha256: Sha256,
+}
+
+impl<W> Hashed<W> {
+    /// Wraps a writer.
+    pub fn new(out: W) -> Hashed<W> {
+        Hashed { out, size: 0, sha256: Sha256::new() }
+    }
+
+    /// The writer, the size, and the SHA-256 in hexadecimal.
+    pub fn finish(self) -> (W, u64, String) {
+        (self.out, self.size, hex::encode(self.sha256.finalize()))
+    }
+}
+
+impl<W: Write> Write for Hashed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.out.write_all(bytes)?;
+        self.sha256.update(bytes);
+        self.size += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    /// A draft is flushed when it is committed.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Steps through one key's parts an id at a time, holding one row group.
+pub struct Cursor {
+    files: std::vec::IntoIter<StoredFile>,
+    columns: Columns,
+    open: Option<(StoredFile, Reader, usize)>,
+    block: Vec<u8>,
+    at: usize,
+    /// The current id, unless the parts have ended.
+    pub id: Option<Vec<u8>>,
+    /// Its packed rows.
+    pub rows: Vec<u8>,
+}
+
+impl Cursor {
+    /// Starts at the first id.
+    pub fn new(files: Vec<StoredFile>, columns: Columns) -> Result<Cursor> {
+        let mut cursor = Cursor {
+            files: files.into_iter(),
+            columns,
+            open: None,
+            block: Vec::new(),
+            at: 0,
+            id: None,
+            rows: Vec::new(),
+        };
+        cursor.advance()?;
+        Ok(cursor)
+    }
+
+    /// Moves to the next id.
+    pub fn advance(&mut self) -> Result<()> {
+        while self.at == self.block.len() {
+            if !self.load_group()? {
+                self.id = None;
+                return Ok(());
+            }
+        }
+        let (id, mut rest) = (self.id.get_or_insert_default(), records(&self.block[self.at..]));
+        self.rows.clear();
+        // An id's rows are never in two row groups.
+        while let Some(record) = rest.next().filter(|record| self.rows.is_empty() || record.id == *id) {
+            record.id.clone_into(id);
+            self.rows.extend_from_slice(record.packed);
+            self.at += record.size();
+        }
+        Ok(())
+    }
+
+    fn load_group(&mut self) -> Result<bool> {
+        self.block.clear();
+        self.at = 0;
+        match &mut self.open {
+            Some((file, reader, group)) if *group < reader.groups() => {
+                file.naming(reader.scan_group(*group, self.columns, &IdRange::default(), &mut |record| {
+                    record.append_to(&mut self.block);
+                    Ok(())
+                }))?;
+                *group += 1;
+            }
+            open => *open = self.files.next().map(|file| file.read(Ok).map(|reader| (file, reader, 0))).transpose()?,
+        }
+        Ok(self.open.is_some())
+    }
+}

@@ -1,0 +1,107 @@
+//! One release in one store: its plan, its ledger and its files.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use wikiparq_backend::in_parallel;
+use wikiparq_backend::store::{Draft, Store, optional};
+use wikiparq_proto::{FORMAT_VERSION, Layout, Message, Plan, Record, Task, check_format, now_ms, sealed};
+
+use crate::{JobError, Result};
+
+/// A store, seen through a release's layout.
+#[derive(Clone)]
+pub struct Release {
+    /// Where it is.
+    pub store: Arc<dyn Store>,
+    /// Its paths.
+    pub layout: Layout,
+}
+
+impl Release {
+    /// Nothing is read or made yet.
+    pub fn new(store: Arc<dyn Store>, name: &str) -> Result<Release> {
+        Ok(Release { store, layout: Layout::new(name)? })
+    }
+
+    /// Begins a file.
+    pub fn draft(&self, path: &str) -> Box<dyn Draft> {
+        self.store.draft(path, &self.layout.temporary())
+    }
+
+    /// A draft that holds these bytes.
+    pub fn draft_of(&self, path: &str, bytes: &[u8]) -> io::Result<Box<dyn Draft>> {
+        let mut draft = self.draft(path);
+        draft.write_all(bytes)?;
+        Ok(draft)
+    }
+
+    /// Writes one file.
+    pub fn put(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        let commit = || self.store.commit(vec![self.draft_of(path, bytes)?]);
+        // Another coordinator's promotion may sweep the temporary file away.
+        optional(commit())?.map_or_else(commit, Ok)
+    }
+
+    /// A file, if it exists.
+    pub fn get(&self, path: &str) -> io::Result<Option<Bytes>> {
+        optional(self.store.read(path))
+    }
+
+    /// A stored message, unless it is missing or damaged.
+    pub fn message<M: Message + Default>(&self, path: &str) -> io::Result<Option<M>> {
+        Ok(self.get(path)?.and_then(|bytes| sealed::decode(&bytes)))
+    }
+
+    /// The plan, if the release has been begun.
+    pub fn plan(&self) -> Result<Option<Plan>> {
+        let path = self.layout.plan();
+        let Some(bytes) = self.get(&path)? else { return Ok(None) };
+        let plan: Plan =
+            sealed::decode(&bytes).ok_or_else(|| JobError::Fatal(format!("{path} is damaged: use --restart")))?;
+        check_format("the plan", plan.format)?;
+        Ok(Some(plan))
+    }
+
+    /// Stores the plan.
+    pub fn put_plan(&self, plan: &Plan) -> io::Result<()> {
+        self.put(&self.layout.plan(), &sealed::encode(plan))
+    }
+
+    /// A task's record. One that is damaged, or belongs to another plan, says nothing.
+    pub fn record(&self, plan: u64, task: Task) -> Result<Option<Record>> {
+        let record = self.message::<Record>(&self.layout.record(task))?.filter(|record| record.plan == plan);
+        record.as_ref().map(|record| check_format("the ledger", record.format)).transpose()?;
+        Ok(record)
+    }
+
+    /// The records of tasks that must be done by now.
+    pub fn records(&self, plan: u64, tasks: impl IntoIterator<Item = Task>) -> Result<Vec<Record>> {
+        in_parallel(self.store.concurrency(), tasks, |task| self.record(plan, task)?.ok_or(JobError::Early(task)))
+    }
+
+    /// Says that a task, which began at `started_ms`, is done. Its outputs must have been committed.
+    pub fn put_record(&self, plan: u64, task: Task, started_ms: i64, record: Record) -> io::Result<Record> {
+        let worker = wikiparq_backend::process_name();
+        let record = Record { format: FORMAT_VERSION, plan, worker, started_ms, finished_ms: now_ms(), ..record };
+        self.put(&self.layout.record(task), &sealed::encode(&record))?;
+        Ok(record)
+    }
+
+    /// Deletes files, and every file under those paths that end in `/`. It refuses any outside the release.
+    pub fn delete(&self, paths: &[String]) -> io::Result<()> {
+        let mut files = Vec::new();
+        for path in paths {
+            if !path.starts_with(&self.layout.work()) && !path.starts_with(&self.layout.published()) {
+                return Err(io::Error::other(format!("{path} is not part of {}", self.layout.name())));
+            }
+            if path.ends_with('/') {
+                files.extend(self.store.list(path)?.into_iter().map(|(path, _)| path));
+            } else {
+                files.push(path.clone());
+            }
+        }
+        if files.is_empty() { Ok(()) } else { self.store.delete(&files) }
+    }
+}

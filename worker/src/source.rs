@@ -1,0 +1,63 @@
+//! Reads a dump where it is, or from the pieces that the coordinator fetched.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use bytes::{Buf, Bytes};
+use wikiparq_proto::{Plan, Stage, Step, sealed};
+
+use crate::{Access, JobError, Release, Result};
+
+/// The dump from the start of `likely` to its end.
+pub fn open<'a>(
+    release: &'a Release,
+    plan: &'a Plan,
+    access: &Access,
+    likely: Range<u64>,
+) -> Result<Box<dyn Read + 'a>> {
+    if plan.fetch {
+        return Ok(Box::new(Pieces { release, plan, offset: likely.start, current: Bytes::new() }));
+    }
+    let (store, path) = access.file(&plan.source.location)?;
+    if store.size(&path)? != plan.source.size {
+        return Err(JobError::Fatal(changed(plan)));
+    }
+    Ok(store.stream(&path, plan.source.size, likely)?)
+}
+
+/// What to say of a source that is no longer the plan's.
+pub fn changed(plan: &Plan) -> String {
+    format!("{} has changed since the plan was made: use --restart", plan.source.location)
+}
+
+/// The bytes of a fetched piece.
+pub fn piece(release: &Release, plan: &Plan, index: u32) -> Result<Bytes> {
+    let task = Stage::whole(Step::Fetch).task(index);
+    release.records(plan.id(), [task])?;
+    let path = release.layout.piece(task);
+    let bytes = release.store.read(&path).map_err(|error| JobError::blame(task, &path, error))?;
+    sealed::unseal(&bytes)
+        .ok_or_else(|| JobError::Damaged { writer: task, cause: format!("{path}: it fails its checksum") })
+}
+
+struct Pieces<'a> {
+    release: &'a Release,
+    plan: &'a Plan,
+    /// Where `current` ends.
+    offset: u64,
+    current: Bytes,
+}
+
+impl Read for Pieces<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        if self.current.is_empty() && self.offset < self.plan.source.size {
+            let index = (self.offset / self.plan.piece_size()) as u32;
+            let range = self.plan.piece_range(index);
+            self.current = piece(self.release, self.plan, index)
+                .map_err(io::Error::other)?
+                .slice((self.offset - range.start) as usize..);
+            self.offset = range.end;
+        }
+        (&mut self.current).reader().read(out)
+    }
+}

@@ -1,0 +1,161 @@
+//! The life of one job, from its delivery to its acknowledgement.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tracing::{Span, debug, info_span, warn};
+use wikiparq_backend::queue::{Delivery, Queue};
+use wikiparq_backend::{process_name, telemetry};
+use wikiparq_proto::{Failure, Job, Message, PROTOCOL_VERSION, Plan, Reply, Task, now_ms};
+
+use crate::jobs::{self, Context, Output};
+use crate::stats::{self, Outcome};
+use crate::{Access, JobError, Release, Result};
+
+/// A job fails for good when a service has been away for this many of its deliveries.
+const TRANSIENT_ATTEMPTS: u32 = 8;
+
+/// Does the jobs that it is handed.
+pub struct Worker {
+    queue: Arc<dyn Queue>,
+    access: Access,
+    name: String,
+    /// A job that is given back returns at once, so without a pause a short outage would use up its deliveries.
+    pub retry_pause: Duration,
+}
+
+/// A job whose work is over, and of which nothing is visible yet.
+pub struct Attempt {
+    delivery: Box<dyn Delivery>,
+    job: Job,
+    task: Task,
+    span: Span,
+    started: (Instant, i64),
+    /// `None` if it was done already.
+    output: Result<Option<Output>>,
+}
+
+impl Worker {
+    /// A worker that replies on `queue`.
+    pub fn new(queue: Arc<dyn Queue>, access: Access) -> Worker {
+        Worker { queue, access, name: process_name(), retry_pause: Duration::from_secs(2) }
+    }
+
+    pub(crate) fn queue(&self) -> &dyn Queue {
+        &*self.queue
+    }
+
+    /// The first half of a job, which needs a processor. Returns `None` if the message is not a job for this worker.
+    pub fn work(&self, delivery: Box<dyn Delivery>) -> Option<Attempt> {
+        let job = Job::decode(&delivery.envelope().body[..]).ok();
+        if let Some(other) =
+            job.as_ref().map(|job| job.protocol).filter(|&other| other != PROTOCOL_VERSION && other > 0)
+        {
+            // In its own queue it waits for a worker of its version, with all its deliveries left.
+            match self.queue.publish(other, vec![delivery.envelope().clone()]) {
+                Ok(()) => delivery.acknowledge(),
+                Err(_) => delivery.retry(),
+            }
+            return None;
+        }
+        let Some((task, job)) = job.and_then(|job| Some((job.task.parse::<Task>().ok()?, job))) else {
+            warn!("dropped a message that is not a job");
+            delivery.acknowledge();
+            return None;
+        };
+        let span = info_span!("job", otel.name = %format!("{} job", task.stage), release = job.release, %task, attempt = delivery.attempt());
+        telemetry::adopt(&span, &delivery.envelope().trace);
+        let started = (Instant::now(), now_ms());
+        let output = span.in_scope(|| {
+            let release = self.release(&job)?;
+            let Some(plan) = still_to_do(&release, &job, task)? else { return Ok(None) };
+            let context = Context { release: &release, plan: &plan, plan_id: job.plan, task, access: &self.access };
+            catch_unwind(AssertUnwindSafe(|| jobs::run(&context)))
+                .unwrap_or_else(|panic| Err(panicked(&*panic)))
+                .map(Some)
+        });
+        Some(Attempt { delivery, job, task, span, started, output })
+    }
+
+    /// The second half, which mostly waits for the store.
+    pub fn finish(&self, attempt: Attempt) {
+        let Attempt { delivery, job, task, span, started, output } = attempt;
+        let _entered = span.enter();
+        let committed = output.and_then(|output| {
+            output.map_or(Ok(Outcome::Duplicate), |output| self.commit(&job, task, started.1, output))
+        });
+        // An error means nothing if another worker has finished the job, and its inputs have been deleted since.
+        let result =
+            committed.or_else(|error| match self.release(&job).and_then(|release| still_to_do(&release, &job, task)) {
+                Ok(None) => Ok(Outcome::Duplicate),
+                Ok(Some(_)) => Err(error),
+                Err(other) => Err(other),
+            });
+        let outcome = match result {
+            Ok(outcome) => {
+                debug!("{} {task}: {outcome} in {:.3?}", job.release, started.0.elapsed());
+                self.reply(delivery, &job, None);
+                outcome
+            }
+            Err(JobError::Transient(cause)) if delivery.attempt() < TRANSIENT_ATTEMPTS => {
+                warn!("{} {task}: {cause}; it will be tried again", job.release);
+                std::thread::sleep(self.retry_pause);
+                delivery.retry();
+                Outcome::Retried
+            }
+            Err(error) => {
+                let is_failure =
+                    matches!(error, JobError::Transient(_) | JobError::Fatal(_) | JobError::BadSource { .. });
+                // A coordinator in this process says it itself.
+                if is_failure && !matches!(self.access, Access::Unlimited) {
+                    warn!("{:?} {task}: {error}", job.release);
+                }
+                let failure = error.into_failure(task, &self.name, delivery.attempt());
+                self.reply(delivery, &job, Some(failure));
+                if is_failure { Outcome::Failed } else { Outcome::Dropped }
+            }
+        };
+        stats::count_job(task.stage.step, outcome, started.0.elapsed());
+    }
+
+    fn release(&self, job: &Job) -> Result<Release> {
+        Release::new(self.access.store(&job.store)?, &job.release)
+    }
+
+    fn commit(&self, job: &Job, task: Task, started_ms: i64, output: Output) -> Result<Outcome> {
+        let release = self.release(job)?;
+        if still_to_do(&release, job, task)?.is_none() {
+            return Ok(Outcome::Duplicate);
+        }
+        release.store.commit(output.files)?;
+        let record = release.put_record(job.plan, task, started_ms, output.record)?;
+        stats::count_record(task.stage.step, &record);
+        // If this fails, promotion sweeps up.
+        release.delete(&output.needless)?;
+        Ok(Outcome::Done)
+    }
+
+    /// The job is acknowledged only once its coordinator is sure to hear of it.
+    fn reply(&self, delivery: Box<dyn Delivery>, job: &Job, failure: Option<Failure>) {
+        let reply = Reply { task: job.task.clone(), round: job.round, failure };
+        match self.queue.reply(&job.invocation, reply.encode_to_vec()) {
+            Ok(()) => delivery.acknowledge(),
+            Err(_) => delivery.retry(),
+        }
+    }
+}
+
+/// The plan, unless the task is done. It is an error if the plan is no longer the job's.
+fn still_to_do(release: &Release, job: &Job, task: Task) -> Result<Option<Plan>> {
+    if release.record(job.plan, task)?.is_some() {
+        return Ok(None);
+    }
+    let plan = release.plan()?.filter(|plan| plan.id() == job.plan && plan.epoch == job.epoch && !plan.cancelled);
+    plan.map(Some).ok_or(JobError::Stale)
+}
+
+fn panicked(panic: &(dyn std::any::Any + Send)) -> JobError {
+    let message = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+    JobError::Fatal(format!("the job panicked: {}", message.unwrap_or("for no stated reason")))
+}
