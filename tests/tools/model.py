@@ -1,4 +1,4 @@
-"""What a dump's tables must hold, computed the slow and obvious way (see tables.md)."""
+"""What a dump's tables must hold, computed the slow and obvious way."""
 
 from __future__ import annotations
 
