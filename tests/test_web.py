@@ -1,0 +1,279 @@
+"""URLs, dates and `latest`, against a mock of the dump site."""
+
+import bz2
+import gzip
+import json
+import threading
+import time
+from dataclasses import replace
+
+import pytest
+from harness import wikiparq
+from mock_site import FOLDER, Reply, Site, dump_path
+from small_dumps import Outcome, flipped, in_pieces, item, noisy_items, official, release, zstd
+
+OLD, NEW = "20260921", "20260928"
+# The smallest range that is downloaded.
+RANGE = 1 << 20
+
+
+def uncompressed_members(entities):
+    """A gzip file that takes many ranges, and is quick to make."""
+    return in_pieces(lambda text: gzip.compress(text, 0, mtime=0), official(entities), 100_000)
+
+
+ENTITIES = noisy_items(330, 20_000)
+DUMP = uncompressed_members(ENTITIES)
+LAST_RANGE = len(DUMP) // RANGE * RANGE
+OTHER_ENTITIES = noisy_items(330, 20_000, seed=2)
+SMALL = gzip.compress(official([item(1)]))
+
+
+@pytest.fixture
+def site():
+    with Site() as site:
+        yield site
+
+
+@pytest.fixture
+def run(site, tmp_path):
+    """Releases a source under its default name, which the caller expects to be `date`."""
+
+    def run(source, *options, date=NEW, mirror=FOLDER, **how):
+        store = tmp_path / "store"
+        done = wikiparq("release", source, "--store", store, "--mirror", site.url + mirror, *options, **how)
+        return Outcome(store / date, done.stdout, done.stderr)
+
+    return run
+
+
+def once(at, change):
+    """Changes the reply to the first request that starts at byte `at`."""
+    pending = {at: change}
+    return lambda request, reply: pending.pop(request.start, lambda reply: None)(reply)
+
+
+def refusing_the_last_range(request, reply):
+    return Reply(403) if request.start == LAST_RANGE else None
+
+
+def latest_name(outcome):
+    return json.loads((outcome.folder.parent / "latest.json").read_text())["name"]
+
+
+def came_true(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.02)
+    return True
+
+
+@pytest.mark.parametrize("source", ["latest", NEW, "2026-09-28", dump_path(NEW), f"{FOLDER}latest-all.json.gz"])
+def test_each_way_to_name_a_dump_reads_the_dated_url(site, run, source):
+    site.publish(OLD, SMALL)
+    url = site.publish(NEW, DUMP)
+    outcome = run(site.url + source if source.startswith("/") else source)
+    outcome.assert_holds(ENTITIES)
+    origin = outcome.manifest["source"]
+    assert (origin["name"], origin["date"], len(origin["sha1"])) == (url, NEW, 40)
+    assert {request.path for request in site.requests if ".json" in request.path} == {dump_path(NEW)}
+    assert all(request.headers["user-agent"].startswith("wikiparq/") for request in site.requests)
+    assert not list(outcome.folder.parent.glob("_work/*/source/*")), "the download was left behind"
+
+
+def test_format_picks_the_file_and_a_mirror_may_be_given_by_its_root(site, run):
+    site.publish(NEW, SMALL)
+    site.publish(NEW, bz2.compress(official([item(2)])), "bz2")
+    run("latest", "--format", "bz2", mirror="").assert_holds([item(2)])
+
+
+@pytest.mark.parametrize("form", ["plain", "zstd", "one gzip member", "indented"])
+def test_any_form_converts_from_a_url(site, tmp_path, form):
+    text = json.dumps(ENTITIES, indent=1).encode() if form == "indented" else official(ENTITIES)
+    site.files["/dump"] = {"zstd": zstd, "one gzip member": lambda text: gzip.compress(text, 0)}.get(form, bytes)(text)
+    release(tmp_path, site.url + "/dump").assert_holds(ENTITIES)
+
+
+def test_a_redirect_is_followed(site, tmp_path):
+    site.files["/new.json.gz"] = DUMP
+    moved = Reply(302, headers={"Location": "/new.json.gz"})
+    site.tamper = lambda request, reply: moved if request.path == "/old.json.gz" else None
+    release(tmp_path, site.url + "/old.json.gz").assert_holds(ENTITIES)
+
+
+def test_a_404_is_named_and_not_asked_again(site, tmp_path):
+    release(tmp_path, site.url + "/absent.json.gz", expect=1).assert_refused(site.url + "/absent.json.gz", "404")
+    assert len(site.requests) == 1
+
+
+def test_an_empty_file_is_called_empty(site, tmp_path):
+    site.files["/empty.json"] = b""
+    release(tmp_path, site.url + "/empty.json", expect=1).assert_refused("empty.json", "no entities")
+
+
+def test_a_403_is_named_and_not_asked_again(site, run):
+    site.publish(NEW, SMALL)
+    # As when a proxy takes the User-Agent out.
+    site.tamper = lambda request, reply: site.reply_to(replace(request, headers={}))
+    run("latest", expect=1).assert_refused(site.url, "403")
+    assert len(site.requests) == 1
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_retry_after_is_obeyed(site, run, status):
+    site.tamper = once(2 * RANGE, lambda reply: Reply(status, headers={"Retry-After": "2"}))
+    run(site.publish(NEW, DUMP)).assert_holds(ENTITIES)
+    refused, repeated = (request.arrived for request in site.requests if request.start == 2 * RANGE)
+    assert repeated - refused >= 2
+
+
+def test_a_connection_that_is_cut_goes_on_from_its_last_byte(site, run):
+    site.tamper = once(2 * RANGE, lambda reply: replace(reply, cut=12_345))
+    run(site.publish(NEW, DUMP)).assert_holds(ENTITIES)
+    assert (site.starts().count(2 * RANGE), site.starts().count(2 * RANGE + 12_345)) == (1, 1)
+
+
+@pytest.mark.parametrize("manner", ["steady", "cut once", "no length"])
+def test_a_server_that_ignores_ranges(site, run, manner):
+    def whole(request, reply):
+        is_cut = manner == "cut once" and request.path == dump_path(NEW) and not request.range and not cuts
+        cuts.extend([request] if is_cut else [])
+        reply = site.reply_to(replace(request, range=None))
+        return replace(reply, cut=len(DUMP) // 2 if is_cut else None, tells_length=manner != "no length")
+
+    cuts, site.tamper = [], whole
+    outcome = run(site.publish(NEW, DUMP))
+    outcome.assert_holds(ENTITIES)
+    assert outcome.manifest["source"]["sha1"], "the published checksum was not checked"
+    assert len(site.starts()) <= 4, "the whole file was asked for once per range"
+
+
+def test_a_file_that_changes_during_the_download_needs_a_restart(site, tmp_path):
+    def change(request, reply):
+        if request.start == 2 * RANGE:
+            site.files["/dump.json.gz"] = other
+
+    other, url = uncompressed_members(OTHER_ENTITIES), site.url + "/dump.json.gz"
+    site.files["/dump.json.gz"], site.tamper = DUMP, change
+    assert len(other) == len(DUMP)
+    release(tmp_path, url, expect=1).assert_refused("changed", "--restart")
+    release(tmp_path, url, expect=1).assert_refused("changed", "--restart")
+    release(tmp_path, url, "--restart").assert_holds(OTHER_ENTITIES)
+
+
+def test_a_wrong_checksum_prevents_the_release(site, run):
+    site.publish(NEW, SMALL)
+    site.files[dump_path(NEW)] = DUMP
+    run("latest", expect=1).assert_refused(dump_path(NEW), "SHA-1")
+
+
+@pytest.mark.parametrize("damage", ["noticed by gzip", "noticed only by the checksum"])
+def test_a_rerun_does_not_trust_bad_bytes(site, run, damage):
+    # Nothing but the published checksum covers the time in a member's header.
+    header = DUMP.index(DUMP[:8], 2 * RANGE) - 2 * RANGE
+    at = header + (500 if damage == "noticed by gzip" else 4)
+    site.publish(NEW, DUMP)
+    site.tamper = once(2 * RANGE, lambda reply: replace(reply, body=flipped(reply.body, at)))
+    run("latest", expect=1).assert_refused(dump_path(NEW))
+    run("latest").assert_holds(ENTITIES)
+    assert site.starts().count(2 * RANGE) == 2
+
+
+def test_a_dump_that_is_still_being_written_is_passed_over(site, run):
+    site.publish(OLD, SMALL)
+    site.publish(NEW, DUMP[:RANGE], finished=False)
+    # The checksum file is there, but only for the other format.
+    site.publish(NEW, bz2.compress(official([item(2)])), "bz2")
+    site.publish("20261005", DUMP[:RANGE], finished=False)
+    run(NEW, expect=1).assert_refused(NEW, "still being written")
+    run("latest", date=OLD).assert_holds([item(1)])
+
+
+def test_a_site_without_dumps_says_so(site, run):
+    run("latest", expect=1).assert_refused(site.url, "no finished")
+
+
+def test_the_download_takes_three_connections_and_no_more(site, run):
+    together = threading.Barrier(3, timeout=120)
+
+    def gather(request, reply):
+        if RANGE <= request.start <= 3 * RANGE:
+            together.wait()
+
+    site.publish(NEW, DUMP)
+    site.tamper = gather
+    run("latest", "--threads", 8).assert_holds(ENTITIES)
+    assert site.most_connections == 3
+
+
+def test_chunks_are_partitioned_before_the_download_ends(site, run, tmp_path):
+    def hold_back(request, reply):
+        if request.start == LAST_RANGE:
+            overlapped.append(came_true(lambda: any(tmp_path.glob("store/_work/*/main/audit/labels/chunk_*")), 50))
+
+    overlapped, site.tamper = [], hold_back
+    run(site.publish(NEW, DUMP)).assert_holds(ENTITIES)
+    assert overlapped == [True]
+
+
+@pytest.mark.parametrize("command", ["release", "resume"])
+def test_a_download_resumes(site, run, command):
+    url = site.publish(NEW, DUMP)
+    site.tamper = refusing_the_last_range
+    outcome = run(url, expect=1)
+    site.tamper = lambda request, reply: None
+    run(url) if command == "release" else wikiparq("resume", "--store", outcome.folder.parent)
+    outcome.assert_holds(ENTITIES)
+    assert (site.starts().count(RANGE), site.starts().count(LAST_RANGE)) == (1, 2)
+
+
+def test_latest_that_is_already_released_downloads_nothing(site, run):
+    site.publish(NEW, SMALL)
+    run("latest")
+    site.requests.clear()
+    assert "already released" in run("latest").stdout
+    assert site.starts() == []
+
+
+@pytest.fixture
+def unfinished(site, run):
+    """An earlier `latest` broke off, and a newer dump has appeared since."""
+    site.publish(OLD, DUMP)
+    site.tamper = refusing_the_last_range
+    outcome = run("latest", date=OLD, expect=1)
+    site.tamper = lambda request, reply: None
+    site.publish(NEW, SMALL)
+    return outcome
+
+
+def test_latest_finishes_an_unfinished_one_first(run, unfinished):
+    newest = run("latest")
+    unfinished.assert_holds(ENTITIES)
+    newest.assert_holds([item(1)])
+    assert newest.stdout.index(f"Released {OLD}") < newest.stdout.index(f"Released {NEW}")
+    assert latest_name(newest) == NEW
+
+
+def test_an_unfinished_dump_that_the_site_has_dropped_does_not_block_latest(site, run, unfinished):
+    site.withdraw(OLD)
+    newest = run("latest")
+    newest.assert_holds([item(1)])
+    assert OLD in newest.stderr
+
+
+def test_a_dry_run_reads_only_a_sample(site, run, tmp_path):
+    url = site.publish(NEW, DUMP)
+    plan = run("latest", "--dry-run").stdout
+    assert url in plan and "copy of the source" in plan
+    assert site.starts() == [0]
+    assert not (tmp_path / "store").exists()
+
+
+def test_credentials_are_sent_but_neither_shown_nor_stored(site, tmp_path):
+    site.files["/dump.json.gz"] = DUMP
+    outcome = release(tmp_path, site.url.replace("//", "//user:hunter2@") + "/dump.json.gz?token=hunter2")
+    assert all("authorization" in request.headers for request in site.requests)
+    assert "hunter2" not in outcome.stdout + outcome.stderr
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
