@@ -1,0 +1,127 @@
+"""`get`, for people and as JSON."""
+
+import json
+
+import pytest
+
+from harness import QUIRKS, model, parquet_hashes, wikiparq
+from small_world import SMALL_PIECES, entity, release_of, statement, world, write_dump
+
+MILLBROOK = """\
+Q64  Millbrook
+item, revision 100
+
+  instance of (P31): city (Q515)
+  country (P17): Sudia (Q31)
+  coordinate location (P625): 52.5, 13.4
+  area (P2046): 891 square kilometre (Q712226)
+  population (P1082): 3000
+      point in time (P585): 1990
+  population (P1082): 3500  [preferred]
+      point in time (P585): 2020-06
+"""
+ADA = """\
+Q42  Ada Pond
+made-up writer
+also known as: A. Pond
+item, revision 100
+
+  instance of (P31): human (Q5)
+  date of birth (P569): 1952-03-11
+  place of birth (P19): Millbrook (Q64)
+  VIAF ID (P214): 113230702
+
+  enwiki: Ada Pond
+"""
+
+
+@pytest.fixture(scope="module")
+def dump(tmp_path_factory):
+    return write_dump(tmp_path_factory.mktemp("world") / "world.json", world(repeats=True))
+
+
+@pytest.fixture(scope="module")
+def whole(dump):
+    return release_of(dump, dump.parent / "store", "whole", *SMALL_PIECES)
+
+
+def get(release, *arguments, **options):
+    return wikiparq("get", "--store", release.parent, "--name", release.name, *arguments, **options)
+
+
+def assert_round_trip(dump, folder):
+    """Equal rows make equal bytes, so the hashes compare every table and `unmapped`."""
+    ids = [one["id"] for one in model.entities(dump)]
+    first, again = release_of(dump, folder / "store", "first"), folder / "again.json"
+    again.write_text(get(first, "--json", *ids).stdout)
+    assert [json.loads(line)["id"] for line in again.read_bytes().splitlines()] == ids
+    assert parquet_hashes(release_of(again, folder / "store", "again")) == parquet_hashes(first)
+
+
+def test_json_of_quirks_converts_to_the_same_tables(tmp_path):
+    assert_round_trip(QUIRKS, tmp_path)
+
+
+def test_json_of_the_newest_revisions_converts_to_the_same_tables(dump, tmp_path):
+    assert_round_trip(dump, tmp_path)
+
+
+def test_json_of_real_entities_converts_to_the_same_tables(real_data, tmp_path):
+    assert_round_trip(real_data / "mixed.json.bz2", tmp_path)
+
+
+@pytest.mark.parametrize("claims", ["claims", "statements"])
+def test_json_has_the_unmapped_values_back_in_place(tmp_path, claims):
+    novel = statement("P31", "Q5") | {"novelty": [1, {"a": None}]}
+    statements = {"P31": [{"rank": "normal"}, novel]}
+    odd = {"id": "Q1", "type": "item", "forms": [{"id": "L1-F1"}], "pageid": "seven", claims: statements}
+    release = release_of(write_dump(tmp_path / "odd.json", [odd]), tmp_path / "store", "odd")
+    got = json.loads(get(release, "--json", "Q1").stdout)
+    assert (got["forms"], got["pageid"]) == (odd["forms"], "seven")
+    assert [got[name] for name in ("claims", "statements") if got.get(name)] == [statements]
+
+
+def test_entities_are_shown_with_names_in_the_order_asked(whole):
+    assert get(whole, "Q64", "Q42").stdout == f"{MILLBROOK}\n{ADA}"
+
+
+def test_names_fall_back_to_mul_and_then_to_english(whole, tmp_path):
+    assert "  country (de) (P17): Sudia (Q31)\n" in get(whole, "Q64", "--language", "de").stdout
+    assert get(whole, "Q42", "--language", "fr").stdout == ADA.replace("Ada Pond", "Ada de l'Étang", 1)
+    both = write_dump(tmp_path / "both.json", [entity("Q1", {"en": "English", "mul": "Shared"})])
+    assert get(release_of(both, tmp_path / "store", "both"), "Q1", "--language=fr").stdout.startswith("Q1  Shared\n")
+
+
+@pytest.mark.parametrize("flag", ["--claim=P31:Q515", "--tables=labels,claims,entities"])
+def test_a_filtered_release_still_has_names(dump, tmp_path, flag):
+    assert get(release_of(dump, tmp_path, "cut", flag), "Q64").stdout == MILLBROOK
+
+
+def test_an_entity_of_the_scholar_set_has_names_from_main(whole):
+    assert "instance of (P31): scholarly article (Q13442814)" in get(whole, "Q800").stdout
+
+
+@pytest.mark.parametrize("spelling", ["q42", "wd:Q42", f"{model.ENTITY_URI}Q42"])
+def test_an_id_may_be_spelled_in_other_ways(whole, spelling):
+    assert get(whole, spelling).stdout == ADA
+
+
+def test_missing_ids_are_an_error_after_the_others_are_shown(whole):
+    done = get(whole, "Q404", "Q42", "Q4", expect=1)
+    assert done.stdout == ADA
+    assert "not found in whole: Q404, Q4" in done.stderr
+
+
+def test_control_characters_do_not_reach_the_terminal(tmp_path):
+    dump = write_dump(tmp_path / "odd.json", [entity("Q1", "red \x1b[31m\nline")])
+    assert get(release_of(dump, tmp_path / "store", "odd"), "Q1").stdout.startswith("Q1  red \\u{1b}[31m\\nline\n")
+
+
+def test_parts_that_cannot_hold_the_id_are_not_read(dump, tmp_path):
+    release = release_of(dump, tmp_path, "holed", *SMALL_PIECES)
+    parts = sorted(release.glob("main/claims/all/*.parquet"))
+    assert len(parts) > 1
+    # Q64 sorts after all the strangers.
+    for part in [*parts[:-1], *release.glob("scholar/claims/all/*.parquet"), *release.glob("*/labels/de/*.parquet")]:
+        part.unlink()
+    assert get(release, "Q64").stdout == MILLBROOK
