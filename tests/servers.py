@@ -146,7 +146,7 @@ class Server:
     def kill(self):
         """Ends it as a crash would."""
         if not self.program:
-            subprocess.run(["docker", "rm", "--force", self.container], capture_output=True)
+            subprocess.run(["docker", "rm", "--force", self.container], check=False, capture_output=True)
         while self.processes:
             self.processes.pop().kill()
 
@@ -162,9 +162,12 @@ class Server:
 
 
 class Broker(Server):
-    """RabbitMQ at `url`, and at `tls_url` for clients that trust `authority`. `settings` are lines of its config."""
+    """RabbitMQ at `url`, and at `tls_url` for clients that trust `authority`.
 
-    def __init__(self, folder, plugins=(), settings=()):
+    `settings` are lines of its config. If it is `traced`, it copies every message to the exchange amq.rabbitmq.trace.
+    """
+
+    def __init__(self, folder, plugins=(), settings=(), traced=False):
         super().__init__(folder, "rabbitmq-server", "rabbitmq-server")
         self.tls_port = free_port()
         self.url = f"amqp://{USER}:{BROKER_SECRET}@127.0.0.1:{self.port}"
@@ -185,10 +188,12 @@ class Broker(Server):
         ]
         (self.folder / "rabbitmq.conf").write_text("\n".join(config) + "\n")
         (self.folder / "plugins").write_text(f"[{','.join(plugins)}].\n")
+        (self.folder / "advanced.config").write_text('[{rabbit, [{trace_vhosts, [<<"/">>]}]}].' if traced else "[].")
         self.env = {
             "HOME": str(self.folder),
             "RABBITMQ_NODENAME": "wikiparq@localhost",
             "RABBITMQ_CONFIG_FILE": f"{self.folder}/rabbitmq.conf",
+            "RABBITMQ_ADVANCED_CONFIG_FILE": f"{self.folder}/advanced.config",
             "RABBITMQ_ENABLED_PLUGINS_FILE": f"{self.folder}/plugins",
             "RABBITMQ_MNESIA_BASE": f"{self.folder}/data",
             "RABBITMQ_LOG_BASE": f"{self.folder}/log",
@@ -229,6 +234,12 @@ class Broker(Server):
             socket.create_connection(("127.0.0.1", self.tls_port)).close()
             with self.channel():
                 return True
+
+    def ready(self, queue=JOBS_QUEUE):
+        """How many messages nobody has taken: 0 if there is no such queue."""
+        with contextlib.suppress(pika.exceptions.ChannelClosedByBroker), self.channel() as channel:
+            return channel.queue_declare(queue, passive=True).method.message_count
+        return 0
 
     def delete_queues(self):
         with self.channel() as channel:
@@ -330,9 +341,14 @@ class Cluster:
         return [self.worker(*arguments, env=env) for _ in range(count)]
 
 
+def pytest_configure():
+    # Only teardown stops the servers, so it must run when pytest is told to end.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
-    with Broker(tmp_path_factory.mktemp("broker")) as server:
+    with Broker(tmp_path_factory.mktemp("broker"), traced=True) as server:
         yield server
 
 
