@@ -35,7 +35,6 @@ TEXT = official(ENTITIES)
 GZIP, MEMBERS, BZIP2 = gzip.compress(TEXT), in_pieces(gzip.compress, TEXT, 20_000), bzip2_blocks(TEXT)
 OFFICIAL_NAME = "wikidata-20260928-all.json.gz"
 SKIP = "--skip-bad-lines"
-STRICT_AND_SKIPPING = pytest.mark.parametrize("options", [(), (SKIP,)], ids=["strict", "skipping"])
 
 
 def with_line(bad):
@@ -74,7 +73,7 @@ BROKEN_STREAMS = {
 
 
 @pytest.mark.parametrize("case", BROKEN_STREAMS)
-@STRICT_AND_SKIPPING
+@pytest.mark.parametrize("options", [(), (SKIP,)], ids=["strict", "skipping"])
 def test_a_broken_stream_is_refused(tmp_path, case, options):
     data, cause = BROKEN_STREAMS[case]
     outcome = convert(tmp_path, data, *options, chunks=13, expect=1)
@@ -87,7 +86,7 @@ BAD_LINES = {
     "zeroes": (bytes(50), "not JSON", None),
     "a bare value": (b"42", "not an entity", None),
     "cut in a string": (b'{"id":"Q777","labels":{"en":{"value":"po', "inside a string", "Q777"),
-    "a missing brace": (b'{"id":"Q777","labels":{}', "Q777", "Q777"),
+    "a missing brace": (b'{"id":"Q777","labels":{}', "the line ends", "Q777"),
     "a trailing comma": (b'{"id":"Q777",}', "not JSON", "Q777"),
     "single quotes": (b"{'id':'Q777'}", "not JSON", None),
     "NaN": (b'{"id":"Q777","pageid":NaN}', "not JSON", "Q777"),
@@ -132,10 +131,10 @@ def test_a_last_entity_that_is_cut_in_the_middle_is_refused(tmp_path, form):
     assert offset_in(outcome.stderr) == len(CUT_SHORT[form])
 
 
-@STRICT_AND_SKIPPING
-def test_an_official_dump_must_have_its_closing_bracket(tmp_path, options):
-    outcome = convert(tmp_path, gzip.compress(TEXT[:-2]), *options, file=OFFICIAL_NAME, expect=1)
-    outcome.assert_refused(OFFICIAL_NAME, "closing bracket")
+@pytest.mark.parametrize("text", [TEXT[:-2], TEXT[2:], TEXT[2:-2]], ids=["closing", "opening", "both"])
+def test_an_official_dump_must_have_its_brackets(tmp_path, text):
+    outcome = convert(tmp_path, gzip.compress(text), SKIP, file=OFFICIAL_NAME, expect=1)
+    outcome.assert_refused(OFFICIAL_NAME, "bracket")
 
 
 def archive(kind):
@@ -242,6 +241,12 @@ def test_a_first_line_that_is_cut_can_be_skipped(tmp_path):
     assert outcome.counts["bad_lines"] == 1
 
 
+def test_skipping_makes_no_entities_of_the_parts_of_a_broken_one(tmp_path):
+    broken = item(777, claims={"P1": [statement("P1", word, id=f"Q777${word}") for word in ("a", "b", "c")]})
+    text = json.dumps([item(1), broken, item(2)], indent=2).replace('"Q777$a"', '"Q777$a')
+    convert(tmp_path, text.encode(), SKIP).assert_holds([item(1), item(2)])
+
+
 def sidecars(folder):
     return {path: path.stat().st_mtime_ns for path in folder.glob("store/_work/r/main/audit/labels/*.parquet")}
 
@@ -282,7 +287,7 @@ class TestStandardInput:
         self.pipe(tmp_path, whole[:-60_000], expect=1).assert_refused("ends early")
         self.pipe(tmp_path, whole).assert_holds(self.entities)
 
-    def test_a_pipe_that_broke_in_a_line_resumes_or_asks_for_a_restart(self, tmp_path):
+    def test_a_pipe_that_ended_in_a_line_was_another_source(self, tmp_path):
         self.pipe(tmp_path, self.text[:-60_000], expect=1).assert_refused("the line ends")
         self.pipe(tmp_path, self.text, expect=1).assert_refused("--restart")
         self.pipe(tmp_path, self.text, "--restart").assert_holds(self.entities)

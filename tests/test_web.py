@@ -61,7 +61,8 @@ def latest_name(outcome):
     return json.loads((outcome.folder.parent / "latest.json").read_text())["name"]
 
 
-def came_true(condition, seconds=120):
+def came_true(condition, seconds=50):
+    """Gives up before the client does, which is after a minute of silence."""
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
@@ -89,10 +90,17 @@ def test_format_picks_the_file_and_a_mirror_may_be_given_by_its_root(site, run):
     run("latest", "--format", "bz2", mirror="").assert_holds([item(2)])
 
 
-@pytest.mark.parametrize("form", ["plain", "zstd", "one gzip member", "indented"])
+FORMS = {
+    "plain": official,
+    "zstd": lambda entities: zstd(official(entities)),
+    "one gzip member": lambda entities: gzip.compress(official(entities), 0),
+    "indented": lambda entities: json.dumps(entities, indent=1).encode(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
 def test_any_form_converts_from_a_url(site, tmp_path, form):
-    text = json.dumps(ENTITIES, indent=1).encode() if form == "indented" else official(ENTITIES)
-    site.files["/dump"] = {"zstd": zstd, "one gzip member": lambda text: gzip.compress(text, 0)}.get(form, bytes)(text)
+    site.files["/dump"] = FORMS[form](ENTITIES)
     release(tmp_path, site.url + "/dump").assert_holds(ENTITIES)
 
 
@@ -135,19 +143,33 @@ def test_a_connection_that_is_cut_goes_on_from_its_last_byte(site, run):
     assert (site.starts().count(2 * RANGE), site.starts().count(2 * RANGE + 12_345)) == (1, 1)
 
 
-@pytest.mark.parametrize("manner", ["steady", "cut once", "no length"])
-def test_a_server_that_ignores_ranges(site, run, manner):
-    def whole(request, reply):
-        is_cut = manner == "cut once" and request.path == dump_path(NEW) and not request.range and not cuts
-        cuts.extend([request] if is_cut else [])
-        reply = site.reply_to(replace(request, range=None))
-        return replace(reply, cut=len(DUMP) // 2 if is_cut else None, tells_length=manner != "no length")
+def ignoring_ranges(site, **manner):
+    return lambda request, reply: replace(site.reply_to(replace(request, range=None)), **manner)
 
-    cuts, site.tamper = [], whole
+
+@pytest.mark.parametrize("tells_length", [True, False])
+def test_a_server_that_ignores_ranges_is_read_once(site, tmp_path, tells_length):
+    site.files["/dump.json.gz"], site.tamper = DUMP, ignoring_ranges(site, tells_length=tells_length)
+    release(tmp_path, site.url + "/dump.json.gz").assert_holds(ENTITIES)
+    assert len([request for request in site.requests if not request.range]) == 1
+
+
+def test_a_server_that_ignores_ranges_and_hangs_up_is_read_again(site, run):
+    def hang_up_once(request, reply):
+        if request.path == dump_path(NEW) and not request.range:
+            site.tamper = ignoring_ranges(site)
+        return ignoring_ranges(site, cut=len(DUMP) // 2)(request, reply)
+
+    site.tamper = hang_up_once
     outcome = run(site.publish(NEW, DUMP))
     outcome.assert_holds(ENTITIES)
-    assert outcome.manifest["source"]["sha1"], "the published checksum was not checked"
-    assert len(site.starts()) <= 4, "the whole file was asked for once per range"
+    assert "trying again" in outcome.stderr
+
+
+def test_a_server_that_does_not_tell_the_size_cannot_get_round_the_checksum(site, run):
+    site.publish(NEW, SMALL)
+    site.files[dump_path(NEW)], site.tamper = DUMP, ignoring_ranges(site, tells_length=False)
+    run("latest", expect=1).assert_refused(dump_path(NEW), "checksum")
 
 
 def test_a_file_that_changes_during_the_download_needs_a_restart(site, tmp_path):
@@ -211,7 +233,7 @@ def test_the_download_takes_three_connections_and_no_more(site, run):
 def test_chunks_are_partitioned_before_the_download_ends(site, run, tmp_path):
     def hold_back(request, reply):
         if request.start == LAST_RANGE:
-            overlapped.append(came_true(lambda: any(tmp_path.glob("store/_work/*/main/audit/labels/chunk_*")), 50))
+            overlapped.append(came_true(lambda: any(tmp_path.glob("store/_work/*/main/audit/labels/chunk_*"))))
 
     overlapped, site.tamper = [], hold_back
     run(site.publish(NEW, DUMP)).assert_holds(ENTITIES)
@@ -224,7 +246,10 @@ def test_a_download_resumes(site, run, command):
     site.tamper = refusing_the_last_range
     outcome = run(url, expect=1)
     site.tamper = lambda request, reply: None
-    run(url) if command == "release" else wikiparq("resume", "--store", outcome.folder.parent)
+    if command == "release":
+        run(url)
+    else:
+        wikiparq("resume", "--store", outcome.folder.parent)
     outcome.assert_holds(ENTITIES)
     assert (site.starts().count(RANGE), site.starts().count(LAST_RANGE)) == (1, 2)
 
