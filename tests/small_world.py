@@ -147,6 +147,12 @@ def world(repeats=False):
     return entities
 
 
+def multitude():
+    """Enough rows for several pages of labels, and for two row groups of claims."""
+    kinds = [statement("P31", {"type": "string", "value": kind}) for kind in "abcd"]
+    return [entity(f"Q{number}", {"en": f"name {number}"}, *kinds) for number in range(33_000)]
+
+
 def write_dump(path, entities):
     path.write_bytes(official(entities))
     return path

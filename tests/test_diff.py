@@ -5,9 +5,8 @@ from collections import Counter
 
 import pyarrow.parquet as pq
 import pytest
-
 from harness import model, wikiparq
-from small_world import ARTICLE, SMALL_PIECES, entity, release_of, statement, stranger, world, write_dump
+from small_world import ARTICLE, SMALL_PIECES, entity, multitude, release_of, statement, stranger, world, write_dump
 
 OWN_TABLES = ["labels", "descriptions", "aliases", "links", "claims", "entities"]
 
@@ -16,10 +15,10 @@ OWN_TABLES = ["labels", "descriptions", "aliases", "links", "claims", "entities"
 def diff(tmp_path):
     """diff(old, new) releases two lists of entities, cut differently, and returns the rows of `diff --out`."""
 
-    def run(old, new):
+    def run(old, new, pieces=SMALL_PIECES):
         store, out = tmp_path / "store", tmp_path / "changes.parquet"
         release_of(write_dump(tmp_path / "old.json", old), store, "old")
-        release_of(write_dump(tmp_path / "new.json", new), store, "new", *SMALL_PIECES)
+        release_of(write_dump(tmp_path / "new.json", new), store, "new", *pieces)
         printed = wikiparq("diff", "old", "new", "--store", store, "--out", out).stdout
         changes = pq.read_table(out)
         assert changes.column_names == ["id", "change", "tables"]
@@ -58,6 +57,15 @@ def test_changes_equal_the_model(diff):
 
 def test_another_order_and_other_parts_are_no_change(diff):
     assert diff(world(), world()[::-1]) == []
+
+
+def test_row_groups_need_not_line_up(diff):
+    old = multitude()
+    new = [*old[1:9999], old[9999] | {"claims": {}}, *old[10_000:]]
+    assert diff(old, new, pieces=[]) == [
+        ("Q0", "removed", ["labels", "claims", "entities"]),
+        ("Q9999", "changed", ["claims"]),
+    ]
 
 
 def test_an_entity_that_moves_to_the_other_set_is_only_changed(diff):

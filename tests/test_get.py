@@ -2,11 +2,12 @@
 
 import json
 
+import pyarrow.parquet as pq
 import pytest
-
 from harness import QUIRKS, model, parquet_hashes, wikiparq
-from small_world import SMALL_PIECES, entity, release_of, statement, world, write_dump
+from small_world import SMALL_PIECES, entity, multitude, release_of, statement, world, write_dump
 
+EMPTY_PARTS = {"descriptions": {}, "aliases": {}, "sitelinks": {}}
 MILLBROOK = """\
 Q64  Millbrook
 item, revision 100
@@ -68,6 +69,16 @@ def test_json_of_the_newest_revisions_converts_to_the_same_tables(dump, tmp_path
 
 def test_json_of_real_entities_converts_to_the_same_tables(real_data, tmp_path):
     assert_round_trip(real_data / "mixed.json.bz2", tmp_path)
+
+
+def test_ids_are_found_at_the_edges_of_pages_and_row_groups(tmp_path):
+    entities = sorted(multitude(), key=lambda one: one["id"])
+    release = release_of(write_dump(tmp_path / "many.json", entities), tmp_path / "store", "many")
+    assert pq.ParquetFile(release / "main/claims/all/part-0-of-1.parquet").num_row_groups > 1
+    for edge in (0, -1):
+        wanted = [entities[start + edge] for start in range(0, len(entities), 2048)]
+        lines = get(release, "--json", *(one["id"] for one in wanted)).stdout.splitlines()
+        assert [json.loads(line) for line in lines] == [one | EMPTY_PARTS for one in wanted]
 
 
 @pytest.mark.parametrize("claims", ["claims", "statements"])
