@@ -174,7 +174,7 @@ def test_a_server_that_does_not_tell_the_size_cannot_get_round_the_checksum(site
 
 def test_a_file_that_changes_during_the_download_needs_a_restart(site, tmp_path):
     def change(request, reply):
-        if request.start == 2 * RANGE:
+        if len(site.requests) >= 4:
             site.files["/dump.json.gz"] = other
 
     other, url = uncompressed_members(OTHER_ENTITIES), site.url + "/dump.json.gz"
