@@ -1,0 +1,16 @@
+//! Sniffing, reframing, and cutting into chunks. The last byte chooses where to cut.
+
+#![no_main]
+
+#[path = "../../tables/tests/tables/checks/framing.rs"]
+mod framing;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let Some((&choice, source)) = input.split_last() else { return };
+    let step = |length: usize| 1 + length * (32 + usize::from(choice)) / 288;
+    framing::check(source, step(source.len()));
+
+    // Mutation hardly ever keeps a CRC right, so sound members are made here.
+    let members: Vec<u8> = source.chunks(step(source.len() / 2)).flat_map(|text| framing::gzip(text, 1)).collect();
+    framing::check(&members, step(members.len()));
+});

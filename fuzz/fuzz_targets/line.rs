@@ -1,0 +1,9 @@
+//! The line parser, and the way of its rows into Parquet and back.
+
+#![no_main]
+
+// The checks live with the tests, so that a finding becomes a test by adding its input there.
+#[path = "../../tables/tests/tables/checks/line.rs"]
+mod line;
+
+libfuzzer_sys::fuzz_target!(|text: &[u8]| line::check(text));
