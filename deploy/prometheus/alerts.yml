@@ -13,8 +13,10 @@ groups:
       - alert: WikiparqReleaseStalled
         expr: |
           time() - max(wikiparq_release_last_progress_timestamp_seconds{job="wikiparq-monitor"} > 0) > 30 * 60
-          unless max(wikiparq_release_progress_ratio{job="wikiparq-monitor"}) == 1
+          unless (
+            max(wikiparq_release_progress_ratio{job="wikiparq-monitor"}) == 1
             and max(wikiparq_release_running{job="wikiparq-monitor"}) == 0
+          )
           unless max(wikiparq_release_failed{job="wikiparq-monitor"}) == 1
           unless max(wikiparq_release_cancelled{job="wikiparq-monitor"}) == 1
         for: 1m

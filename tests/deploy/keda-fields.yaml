@@ -1,0 +1,78 @@
+# Stands in for KEDA's definitions. It has only the fields that deploy/kubernetes uses, named and typed as in KEDA's
+# ScaledObject definition, TriggerAuthentication type and RabbitMQ scaler. The API server refuses any other.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: scaledobjects.keda.sh}
+spec:
+  group: keda.sh
+  scope: Namespaced
+  names: {kind: ScaledObject, plural: scaledobjects}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              required: [scaleTargetRef, triggers]
+              properties:
+                scaleTargetRef: &reference {type: object, required: [name], properties: {name: {type: string}}}
+                minReplicaCount: {type: integer}
+                maxReplicaCount: {type: integer}
+                pollingInterval: {type: integer}
+                cooldownPeriod: {type: integer}
+                advanced:
+                  type: object
+                  properties:
+                    horizontalPodAutoscalerConfig:
+                      type: object
+                      properties:
+                        behavior:
+                          type: object
+                          properties:
+                            scaleDown: {type: object, properties: {stabilizationWindowSeconds: {type: integer}}}
+                triggers:
+                  type: array
+                  items:
+                    type: object
+                    required: [type, metadata]
+                    properties:
+                      type: {type: string, enum: [rabbitmq]}
+                      authenticationRef: *reference
+                      metadata:
+                        type: object
+                        required: [queueName, mode, value]
+                        properties:
+                          protocol: {type: string, enum: [auto, amqp, http]}
+                          excludeUnacknowledged: {type: string}
+                          queueName: {type: string}
+                          mode: {type: string, enum: [QueueLength, MessageRate]}
+                          value: {type: string}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: triggerauthentications.keda.sh}
+spec:
+  group: keda.sh
+  scope: Namespaced
+  names: {kind: TriggerAuthentication, plural: triggerauthentications}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                secretTargetRef:
+                  type: array
+                  items:
+                    type: object
+                    required: [parameter, name, key]
+                    properties: {parameter: {type: string}, name: {type: string}, key: {type: string}}
