@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 
+use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use wikiparq_proto::Compression;
 use wikiparq_tables::Result;
@@ -18,6 +19,11 @@ pub(crate) fn check(source: &[u8], step: usize) {
     let is_cut_short = whole.as_ref().is_ok_and(|whole| whole.len() as u64 == MAX_TEXT);
     if source.is_empty() || is_cut_short || form.compression == Compression::Zstd {
         return;
+    }
+    if form.compression == Compression::Gzip
+        && let Ok(expected) = read_all(MultiGzDecoder::new(source))
+    {
+        assert!(whole.as_ref().is_ok_and(|whole| *whole == expected), "zlib reads it otherwise");
     }
     if let Ok(Some(texts)) = cut(source, form.compression, (0..source.len()).step_by(step)) {
         assert!(texts.concat() == whole.expect("chunks took a source that is bad"), "the text differs");
