@@ -19,7 +19,7 @@ BINARIES = Path(os.environ["WIKIPARQ_BINARIES"])
 WIKIPARQ, WORKER = BINARIES / "wikiparq", BINARIES / "wikiparq-worker"
 
 sys.path.insert(0, str(TOOLS))
-import model  # noqa: E402
+import model
 
 
 def environment(**extra):
@@ -46,8 +46,8 @@ def wikiparq(*arguments, expect=0, env=None, timeout=300, **options):
     """Runs the coordinator to its end, and checks its exit code unless `expect` is None."""
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
-    command = [WIKIPARQ, *map(str, arguments)]
-    done = subprocess.run(command, env=environment(**env or {}), capture_output=True, timeout=timeout, **options)
+    command, env = [WIKIPARQ, *map(str, arguments)], environment(**env or {})
+    done = subprocess.run(command, env=env, capture_output=True, timeout=timeout, check=False, **options)
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert expect in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
     return done

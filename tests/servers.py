@@ -341,7 +341,8 @@ class Cluster:
         return [self.worker(*arguments, env=env) for _ in range(count)]
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.addinivalue_line("filterwarnings", "ignore:BlockingConnection is deprecated")
     # Only teardown stops the servers, so it must run when pytest is told to end.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 

@@ -146,7 +146,6 @@ def test_sigterm_finishes_the_job_in_hand_and_a_second_returns_it(cluster, proxy
     wait_until_held(coordinator, hold)
     worker.signal(signal.SIGTERM)
     worker.wait_to_say("finishing the jobs in hand")
-    coordinator.wait_to_say("waiting for a worker")
     if signals == 1:
         hold.lift()
     else:

@@ -61,7 +61,7 @@ def test_bad_jobs_write_nothing_and_the_worker_goes_on(cluster, channel, job, tm
         ({"epoch": 99}, "the plan has changed"),
         ({"task": "main/claims-sort-0"}, "is not done"),
         ({"task": "main/claims-seal-0"}, "is not done"),
-        ({"task": "main/claims-survey-0"}, "is not done"),
+        ({"task": "main/claims-survey-0"}, "chunk_0"),
         ({"task": "main/claims_labels-prepare-0"}, "is not done"),
         ({"task": "main/finish-0"}, "coordinator's work"),
         ({"task": "both/partition-4000000000"}, "chunk"),

@@ -36,14 +36,13 @@ item, revision 100
 """
 
 
-@pytest.fixture(scope="module")
-def dump(tmp_path_factory):
-    return write_dump(tmp_path_factory.mktemp("world") / "world.json", world(repeats=True))
+def release_world(folder, *flags):
+    return release_of(write_dump(folder / "world.json", world(repeats=True)), folder / "store", "world", *flags)
 
 
 @pytest.fixture(scope="module")
-def whole(dump):
-    return release_of(dump, dump.parent / "store", "whole", *SMALL_PIECES)
+def whole(tmp_path_factory):
+    return release_world(tmp_path_factory.mktemp("whole"), *SMALL_PIECES)
 
 
 def get(release, *arguments, **options):
@@ -63,8 +62,8 @@ def test_json_of_quirks_converts_to_the_same_tables(tmp_path):
     assert_round_trip(QUIRKS, tmp_path)
 
 
-def test_json_of_the_newest_revisions_converts_to_the_same_tables(dump, tmp_path):
-    assert_round_trip(dump, tmp_path)
+def test_json_of_the_newest_revisions_converts_to_the_same_tables(tmp_path):
+    assert_round_trip(write_dump(tmp_path / "world.json", world(repeats=True)), tmp_path)
 
 
 def test_json_of_real_entities_converts_to_the_same_tables(real_data, tmp_path):
@@ -104,8 +103,8 @@ def test_names_fall_back_to_mul_and_then_to_english(whole, tmp_path):
 
 
 @pytest.mark.parametrize("flag", ["--claim=P31:Q515", "--tables=labels,claims,entities"])
-def test_a_filtered_release_still_has_names(dump, tmp_path, flag):
-    assert get(release_of(dump, tmp_path, "cut", flag), "Q64").stdout == MILLBROOK
+def test_a_filtered_release_still_has_names(tmp_path, flag):
+    assert get(release_world(tmp_path, flag), "Q64").stdout == MILLBROOK
 
 
 def test_an_entity_of_the_scholar_set_has_names_from_main(whole):
@@ -120,7 +119,7 @@ def test_an_id_may_be_spelled_in_other_ways(whole, spelling):
 def test_missing_ids_are_an_error_after_the_others_are_shown(whole):
     done = get(whole, "Q404", "Q42", "Q4", expect=1)
     assert done.stdout == ADA
-    assert "not found in whole: Q404, Q4" in done.stderr
+    assert "not found in world: Q404, Q4" in done.stderr
 
 
 def test_control_characters_do_not_reach_the_terminal(tmp_path):
@@ -128,8 +127,8 @@ def test_control_characters_do_not_reach_the_terminal(tmp_path):
     assert get(release_of(dump, tmp_path / "store", "odd"), "Q1").stdout.startswith("Q1  red \\u{1b}[31m\\nline\n")
 
 
-def test_parts_that_cannot_hold_the_id_are_not_read(dump, tmp_path):
-    release = release_of(dump, tmp_path, "holed", *SMALL_PIECES)
+def test_parts_that_cannot_hold_the_id_are_not_read(tmp_path):
+    release = release_world(tmp_path, *SMALL_PIECES)
     parts = sorted(release.glob("main/claims/all/*.parquet"))
     assert len(parts) > 1
     # Q64 sorts after all the strangers.

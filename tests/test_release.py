@@ -1,6 +1,7 @@
 """`wikiparq release` on one machine: what it publishes, what it says, and what it refuses."""
 
 import contextlib
+import itertools
 import json
 import os
 import pty
@@ -65,13 +66,18 @@ def test_many_chunks_and_parts_match_the_model(suffix, make_dump, tmp_path):
     assert len(list(tmp_path.glob("r/main/claims/all/*.parquet"))) > 3
 
 
-def test_shuffled_lines_are_compacted_and_match_the_model(make_dump, tmp_path):
-    lines = entity_lines(make_dump(3))
-    random.Random(1).shuffle(lines)
+def test_shuffled_lines_are_compacted_and_match_the_model(tmp_path):
+    """Hundreds of chunks that each span all ids are more than one merge may hold open."""
+    ids, lines = [f"Q{number}" for number in random.Random(1).sample(range(10**6, 10**7), 12_000)], []
+    for own, parent in itertools.pairwise(ids):
+        value = {"type": "wikibase-entityid", "value": {"entity-type": "item", "id": parent}}
+        claim = {"mainsnak": {"snaktype": "value", "property": "P279", "datavalue": value}, "rank": "normal"}
+        labels = {"en": {"language": "en", "value": f"a kind of {parent}"}}
+        lines.append(json.dumps({"type": "item", "id": own, "labels": labels, "claims": {"P279": [claim]}}))
     dump = write_dump(tmp_path / "shuffled.json", lines)
-    release(dump, tmp_path, "--chunk-size", "10KB", "--part-size", "2KB")
-    for set_name in SETS:
-        assert list(tmp_path.glob(f"_work/r/{set_name}/state/claims-compact-*")), f"{set_name} was not compacted"
+    release(dump, tmp_path, "--chunk-size", "15KB", "--part-size", "2KB")
+    for table in ("claims", "labels"):
+        assert list(tmp_path.glob(f"_work/r/main/state/{table}-compact-*")), f"{table} was not compacted"
     assert_matches_model(dump, tmp_path / "r")
 
 
@@ -128,7 +134,7 @@ def test_the_summary_has_true_figures_and_a_query_that_runs(tmp_path):
     assert re.match(rf"Released sample: {len(entity_lines(SAMPLE))} entities in [\d.]+ ?\w+", summary)
     assert f"The files are in {folder}" in summary
     for table in model.KEY_COLUMN:
-        (rows,) = duckdb.sql(f"SELECT count(*) FROM '{folder}/*/{table}/*/*.parquet'").fetchone()
+        [(rows,)] = duckdb.sql(f"SELECT count(*) FROM '{folder}/*/{table}/*/*.parquet'").fetchall()
         assert re.search(rf"^ *{table} +{rows:,} +[\d.]+ kB", summary, re.MULTILINE), table
     *_, query = shlex.split(summary.splitlines()[-1])
     assert duckdb.sql(query).fetchall()

@@ -1,14 +1,15 @@
 """`partition`, `group`, `finalise` and `promote`, one at a time."""
 
 import json
+import random
 import shutil
 from itertools import pairwise
 
 import pyarrow.parquet as pq
 import pytest
-from harness import QUIRKS, assert_matches_model, model, parquet_hashes, tool, wikiparq
+from harness import QUIRKS, assert_matches_model, model, parquet_hashes, published_rows, tool, wikiparq
 from operating import SETS, TABLES, Store, flip_bit, stamps
-from small_dumps import item
+from small_dumps import item, noisy_items
 from small_world import world, write_dump
 
 SIZES = ("--chunk-size", "50kB", "--part-size", "15kB")
@@ -288,6 +289,20 @@ def test_stages_keep_the_newest_revision_of_a_repeated_id(tmp_path, stages):
     for stage in (*stages, "promote"):
         store(stage)
     assert_matches_model(dump, store.published)
+
+
+def test_runs_that_overlap_too_much_are_compacted_first(tmp_path):
+    items = noisy_items(2000, 500)
+    random.Random(1).shuffle(items)
+    dump, store = write_dump(tmp_path / "dump.json", items), Store(tmp_path / "store")
+    options = ("--tables", "labels", "--chunk-size", "6kB", "--part-size", "8kB")
+    store("partition", dump, *options)
+    store.finish()
+    assert_in_order(store.work / "main/state", ["labels-survey-*"], ["labels-compact-*"], ["labels-sort-*"])
+    store.named("whole")("release", dump, *options)
+    assert parquet_hashes(store.published) == parquet_hashes(store.named("whole").published)
+    ids = [row["id"] for row in published_rows(store.published, "main", "labels")["en"]]
+    assert ids == sorted(one["id"] for one in items)
 
 
 def test_more_than_ten_parts_keep_their_order(tmp_path):

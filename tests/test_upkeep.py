@@ -236,6 +236,17 @@ def test_a_running_release_is_not_deleted(weekly):
     assert names_on_disk(weekly) == [WEEKS[-1], "busy"]
 
 
+def test_the_parent_of_a_running_subset_is_not_deleted(weekly, tmp_path):
+    (tmp_path / "ids").write_text("Q1\n")
+    # It runs for as long as it waits for its broker.
+    subset = ["subset", "--to", "few", "--ids", tmp_path / "ids", "--amqp", "amqp://127.0.0.1:1"]
+    with started(weekly.named(WEEKS[0]), *subset, stderr=subprocess.DEVNULL):
+        wait_for((weekly.named("few").work / "state/heartbeat").exists, "the subset to start")
+        assert "few" in weekly("delete", WEEKS[0], "--yes", expect=1).stderr
+        weekly("prune", "--keep", 0, "--yes")
+    assert names_on_disk(weekly) == [WEEKS[0], WEEKS[-1], "few"]
+
+
 @pytest.mark.parametrize("command", [("delete", WEEKS[0]), ("prune", "--keep", "3")], ids=["delete", "prune"])
 def test_removal_asks_first(weekly, command):
     assert "--yes" in weekly(*command, expect=1).stderr

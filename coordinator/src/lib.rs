@@ -4,12 +4,16 @@
 //! - [`planner`] is a pure function from the plan and the ledger to the tasks that are ready.
 //! - [`driver`] publishes those as jobs and reads the ledger as replies come in.
 //! - [`finish`] writes the cards, checks the counts, and promotes the release.
-//! - `commands` has what each command does, and [`cli`] how it is asked for.
+//! - `published` reads a finished release by its manifest.
+//! - `arguments` declares each command, `commands` has what it does, and [`cli`] joins the two.
 
+mod arguments;
 pub mod cli;
 mod commands;
 pub mod driver;
 pub mod finish;
+mod ids;
 pub mod planner;
+mod published;
 mod source;
 mod words;

@@ -9,6 +9,15 @@ pub(crate) fn count(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
 }
 
+/// `1 chunk`, `2 chunks`, `3 entities`.
+pub(crate) fn counted(number: impl Into<u64>, noun: &str) -> String {
+    match (number.into(), noun.strip_suffix('y')) {
+        (1, _) => format!("1 {noun}"),
+        (number, Some(stem)) => format!("{} {stem}ies", count(number)),
+        (number, None) => format!("{} {noun}s", count(number)),
+    }
+}
+
 /// `1.5 GB`.
 pub(crate) fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).display().si().to_string()

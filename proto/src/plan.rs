@@ -98,6 +98,8 @@ impl Plan {
             Table::Revisions => self.is_dump(),
             Table::Refs => self.joins(),
             Table::Claims if self.joins() => true,
+            // Only this table can tell how many entities `--claim` chose.
+            Table::Entities if self.is_dump() && self.filters.chooses_entities() => true,
             _ => self.publishes(table) || (self.joins() && table == self.label_table()),
         }
     }

@@ -5,7 +5,7 @@ use arrow_array::{Array, ArrayRef, StringArray, StructArray};
 use wikiparq_proto::{Notes, Plan, Set, Table, Tally};
 
 use crate::entity::Filter;
-use crate::parquet::{Entries, Foreign, Packable, Reader, entries_of, text_column};
+use crate::parquet::{Entries, Foreign, Packable, Reader, column, columns_of, entries_of, text_column};
 use crate::rows::Row;
 use crate::schema::{self, Field, claim, claim_label, entity, link, snak, term, unmapped};
 use crate::scratch::{CutSink, Run};
@@ -142,12 +142,12 @@ impl<'r> Flattener<'r> {
 
     fn terms(&mut self, table: Table, batch: &StructArray) -> Result<()> {
         let (ids, list) = (text_column(batch, "id")?, Pairs::new(table, batch)?);
-        let (value, path) = (list.value()?, format!("{}.value", list.path));
+        let (value, path) = (&list.value()?, format!("{}.value", list.path));
         let extras = Packable::new(&list.pairs, &[], &["key", "value"], &list.path);
         let aliases = (table == Table::Aliases).then(|| entries(value, &path)).transpose()?;
         // A link's key is its `site`, and its text its `title`.
         let (fields, sites, texts) = if table == Table::Links {
-            let links = structs(value, &path)?;
+            let links = &structs(value, &path)?;
             let sites = links.column_by_name("site").map(|_| text_column(links, "site")).transpose()?;
             (Packable::new(links, link::COLUMNS, &["site"], &path), sites, text_column(links, "title")?)
         } else {
@@ -179,9 +179,9 @@ impl<'r> Flattener<'r> {
         let (ids, list) = (text_column(batch, "id")?, Pairs::new(table, batch)?);
         let path = format!("{}.value[]", list.path);
         let extras = Packable::new(&list.pairs, &[], &["key", "value"], &list.path);
-        let groups = entries(list.value()?, &path)?;
-        let statements = structs(&groups.values, &path)?;
-        let main_snaks = structs(column(statements, "mainsnak")?, &path)?;
+        let groups = entries(&list.value()?, &path)?;
+        let statements = &structs(&groups.values, &path)?;
+        let main_snaks = &structs(&column(statements, "mainsnak")?, &path)?;
         let main_snak = Packable::new(main_snaks, snak::ELEMENT.children(), &[], &format!("{path}.mainsnak"));
         let own = Packable::new(statements, &STATEMENT, &["mainsnak"], &path);
         let ranks = statements.column_by_name("rank").and_then(|ranks| ranks.as_string_opt::<i32>());
@@ -224,13 +224,13 @@ impl Pairs {
     fn new(table: Table, batch: &StructArray) -> Result<Pairs> {
         let name = if table == Table::Links { "sitelinks" } else { table.into() };
         let path = format!("{name}[]");
-        let entries = entries(column(batch, name)?, name)?;
-        let pairs = structs(&entries.values, &path)?.clone();
+        let entries = entries(&column(batch, name)?, name)?;
+        let pairs = structs(&entries.values, &path)?;
         let others = Packable::new(batch, &[], &["id", name], "");
         Ok(Pairs { keys: text_column(&pairs, "key")?, entries, pairs, others, path })
     }
 
-    fn value(&self) -> Result<&ArrayRef> {
+    fn value(&self) -> Result<ArrayRef> {
         column(&self.pairs, "value")
     }
 }
@@ -239,14 +239,10 @@ fn text(texts: &StringArray, row: usize) -> Option<&[u8]> {
     texts.is_valid(row).then(|| texts.value(row).as_bytes())
 }
 
-fn column<'a>(columns: &'a StructArray, name: &str) -> Result<&'a ArrayRef> {
-    columns.column_by_name(name).ok_or_else(|| Error::BadFile(format!("it has no column {name:?}")))
-}
-
 fn entries(array: &ArrayRef, path: &str) -> Result<Entries> {
     entries_of(array).ok_or_else(|| Error::BadFile(format!("{path} is {}, not a list", array.data_type())))
 }
 
-fn structs<'a>(array: &'a ArrayRef, path: &str) -> Result<&'a StructArray> {
-    array.as_struct_opt().ok_or_else(|| Error::BadFile(format!("{path} is {}, not a struct", array.data_type())))
+fn structs(array: &ArrayRef, path: &str) -> Result<StructArray> {
+    columns_of(array).ok_or_else(|| Error::BadFile(format!("{path} is {}, not a struct", array.data_type())))
 }

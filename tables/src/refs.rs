@@ -6,7 +6,7 @@ use wikiparq_proto::{Set, Table};
 
 use crate::Result;
 use crate::rows::packed::text_at;
-use crate::rows::tree::Tree;
+use crate::rows::tree::{NODES, Tree};
 use crate::rows::{Interner, Packer, Record, sort_prefix};
 use crate::schema::{Field, claim, claim_label, reference_to, snak, term, value};
 use crate::scratch::{Cut, Cutter, Run};
@@ -21,11 +21,11 @@ const UNIT: u8 = 2;
 const ROLES: [u8; 3] = [VALUE, PROPERTY, UNIT];
 
 /// The tree of claims, and the role that each node's text names an entity in.
-static NAMING: LazyLock<(Tree, [Option<u8>; 256])> = LazyLock::new(|| {
+static NAMING: LazyLock<(Tree, [Option<u8>; NODES])> = LazyLock::new(|| {
     let tree = Tree::new(claim::COLUMNS);
-    let mut roles = [None; 256];
+    let mut roles = [None; NODES];
     for (node, role) in tree.nodes.iter().zip(&mut roles) {
-        let is = |field: Field| (node.field.number, node.field.name) == (field.number, field.name);
+        let is = |field: Field| (node.number, node.name) == (field.number, field.name);
         *role = [(value::ID, VALUE), (snak::PROPERTY, PROPERTY), (value::UNIT, UNIT)]
             .into_iter()
             .find_map(|(field, role)| is(field).then_some(role));
@@ -53,14 +53,19 @@ impl Refs {
     /// Adds what every snak of some claims names.
     pub fn add_claims(&mut self, claims: Record) {
         let (tree, roles) = &*NAMING;
-        tree.walk(claims.packed, 0, |node, _, at| {
-            let Some(role) = roles[node & 0xff] else { return };
-            let text = text_at(claims.packed, at, &[]);
-            let id = if role == UNIT { text.strip_prefix(ENTITY_URI.as_bytes()) } else { Some(text) };
-            if let Some(id) = id.filter(|id| !id.is_empty()) {
-                self.add(id, role);
-            }
-        });
+        tree.walk(
+            claims.packed,
+            0,
+            #[inline(always)]
+            |node, _, at| {
+                let Some(role) = roles[node] else { return };
+                let text = text_at(claims.packed, at, &[]);
+                let id = if role == UNIT { text.strip_prefix(ENTITY_URI.as_bytes()) } else { Some(text) };
+                if let Some(id) = id.filter(|id| !id.is_empty()) {
+                    self.add(id, role);
+                }
+            },
+        );
     }
 
     /// Adds rows of the refs table.

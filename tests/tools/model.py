@@ -33,7 +33,7 @@ VALUE_FIELDS = (
 
 def entities(path: Path) -> list[Row]:
     """A one-entity-per-line file's entities in order; of a repeated id, the newest revision."""
-    opener = {".gz": gzip.open, ".bz2": bz2.open}.get(path.suffix, open)
+    opener: Any = {".gz": gzip.open, ".bz2": bz2.open}.get(path.suffix, open)
     newest: dict[str, Row] = {}
     with opener(path, "rb") as lines:
         for line in lines:

@@ -84,8 +84,8 @@ fn run(broker: &BrokerUrl, arguments: Arguments) -> io::Result<()> {
     let queue = Arc::new(Rabbit::connect(broker, PROTOCOL_VERSION)?);
     connected.get_or_init(|| Arc::downgrade(&queue));
     let capacity = arguments.resources.capacity();
-    queue.subscribe(capacity.held as u16);
-    info!("taking jobs from {broker}, {} at a time", capacity.held);
+    queue.subscribe(capacity.held());
+    info!("taking jobs from {broker}, {} at a time", capacity.held());
     serve(&Worker::new(queue, Access::Under(arguments.allow)), capacity, &STOP);
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Takes jobs on many threads until told to stop.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::mpsc::sync_channel;
 use std::time::Duration;
 
 use crate::{Worker, stats};
@@ -14,47 +14,45 @@ const JOB_MEMORY: u64 = 256_000_000;
 pub struct Capacity {
     /// Jobs that are at work.
     pub working: usize,
-    /// Jobs that are held: those at work, and those that only wait for their commit.
-    pub held: usize,
+    overlaps: bool,
 }
 
 impl Capacity {
     /// For a worker on a broker, which holds no job that it cannot start: another worker might be idle.
     pub fn new(threads: usize, memory: u64) -> Capacity {
         let working = threads.min((memory / JOB_MEMORY).min(4096) as usize).clamp(1, 4096);
-        Capacity { working, held: working }
+        Capacity { working, overlaps: false }
     }
 
     /// For the only worker, which starts the next job while the last one waits for the store.
     pub fn overlapping(self) -> Capacity {
-        Capacity { held: 2 * self.working, ..self }
+        Capacity { overlaps: true, ..self }
+    }
+
+    /// Jobs that are held: those at work, and those that only wait for their commit.
+    pub fn held(self) -> u16 {
+        self.working as u16 * if self.overlaps { 2 } else { 1 }
     }
 }
 
 /// Returns once `stop` is set, the queue has been unsubscribed, and the jobs in hand are finished.
 pub fn serve(worker: &Worker, capacity: Capacity, stop: &AtomicBool) {
-    let (free, freed) = (Mutex::new(capacity.working), Condvar::new());
-    let work_on_next = || {
-        *freed
-            .wait_while(free.lock().unwrap_or_else(PoisonError::into_inner), |free| *free == 0)
-            .unwrap_or_else(PoisonError::into_inner) -= 1;
-        let attempt = worker.queue().take(Duration::from_secs(1)).map(|delivery| {
-            stats::add_busy(1.0);
-            worker.work(delivery)
-        });
-        *free.lock().unwrap_or_else(PoisonError::into_inner) += 1;
-        freed.notify_one();
-        attempt
-    };
-    stats::set_slots(capacity.held);
+    stats::set_slots(capacity.working);
     std::thread::scope(|scope| {
-        for _ in 0..capacity.held {
-            scope.spawn(|| {
+        for _ in 0..capacity.working {
+            // Each slot has a thread that works, and keeps its memory warm, and one that waits for the store.
+            let (worked, to_finish) = sync_channel(0);
+            scope.spawn(move || to_finish.into_iter().for_each(|attempt| worker.finish(attempt)));
+            scope.spawn(move || {
                 loop {
-                    match work_on_next() {
-                        Some(attempt) => attempt.into_iter().for_each(|attempt| worker.finish(attempt)),
-                        None if stop.load(Relaxed) => break,
-                        None => continue,
+                    let Some(delivery) = worker.queue().take(Duration::from_secs(1)) else {
+                        if stop.load(Relaxed) { break } else { continue }
+                    };
+                    stats::add_busy(1.0);
+                    match worker.work(delivery) {
+                        Some(attempt) if capacity.overlaps => _ = worked.send(attempt),
+                        Some(attempt) => worker.finish(attempt),
+                        None => {}
                     }
                     stats::add_busy(-1.0);
                 }

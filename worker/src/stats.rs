@@ -34,8 +34,8 @@ pub fn register_metrics() {
     describe_counter!(JSON_BYTES, "Bytes of JSON parsed");
     describe_counter!(ENTITIES, "Entities parsed");
     describe_counter!(ROWS, "Rows written to parts");
-    describe_gauge!(SLOTS, "Jobs that this process can hold at once");
-    describe_gauge!(BUSY, "Jobs that this process holds");
+    describe_gauge!(SLOTS, "Jobs that this process can work on at once");
+    describe_gauge!(BUSY, "Jobs that this process is working on");
     for &step in Step::VARIANTS.iter().filter(|step| step.is_job()) {
         _ = histogram!(DURATION, "kind" => <&str>::from(step));
         for &outcome in Outcome::VARIANTS {

@@ -6,7 +6,7 @@ use wikiparq_proto::{Plan, Stage, Step};
 use wikiparq_worker::Release;
 
 use super::shelf::exists;
-use crate::finish::Published;
+use crate::published::Published;
 
 /// What a name holds.
 pub(super) enum Found {

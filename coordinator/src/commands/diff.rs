@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
+use foldhash::HashMap;
 use itertools::Itertools;
 use wikiparq_backend::in_parallel;
 use wikiparq_proto::manifest::File;
@@ -14,16 +16,18 @@ use wikiparq_tables::changes::{self, Change};
 use wikiparq_tables::schema;
 use wikiparq_worker::parts::Cursor;
 
-use crate::finish::Published;
+use crate::published::Published;
 use crate::words;
 
-/// How an id's rows under one key differ. Sums over sets and keys, so that what only moved between the sets cancels.
+/// How each id differs. It holds only the ids that do.
+type Differences = Mutex<HashMap<Box<[u8]>, Difference>>;
+
+/// Sums over sets and keys, so that what only moved between the sets cancels.
+#[derive(Default)]
 struct Difference {
-    id: Vec<u8>,
-    table: Table,
-    /// The new rows' hash less the old rows'.
-    content: u64,
-    /// 1 if only the new release has rows, and -1 if only the old.
+    /// By table: the new rows' hash less the old rows'.
+    content: [u64; Table::Unmapped as usize + 1],
+    /// 1 if only the new release has the entity, and -1 if only the old.
     presence: i8,
 }
 
@@ -47,17 +51,21 @@ pub(crate) fn run(
     let largest_first = keys
         .into_iter()
         .sorted_by_key(|(_, files)| std::cmp::Reverse(files.iter().flatten().map(|file| file.size).sum::<u64>()));
-    let differences = in_parallel(threads, largest_first, |((_, table, key), [before, after])| {
+    if old.manifest.options.filters != new.manifest.options.filters {
+        tracing::warn!("the releases have different filters, and what only one of them keeps counts as a change");
+    }
+    let differences = Differences::default();
+    in_parallel(threads, largest_first, |((_, table, key), [before, after])| {
         // Equal rows make equal bytes, so a part that both have needs no reading.
         let unshared = |release: &Published, own: &[&File], other: &[&File]| {
             let files = own.iter().filter(|file| !other.iter().any(|twin| twin.sha256 == file.sha256));
             Cursor::new(files.map(|file| release.file(file)).collect(), schema::columns(table))
         };
-        compare(table, key, unshared(old, &before, &after)?, unshared(new, &after, &before)?)
+        compare(table, key, unshared(old, &before, &after)?, unshared(new, &after, &before)?, &differences)
     })?;
-    let mut differences = differences.into_iter().flatten().collect_vec();
-    differences.sort_unstable_by(|a, b| (&a.id, a.table).cmp(&(&b.id, b.table)));
-    let found = || differences.chunk_by(|a, b| a.id == b.id).filter(|of_id| !of_id[0].id.is_empty()).filter_map(change);
+    let differences = differences.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let in_order = differences.iter().sorted_unstable_by_key(|&(id, _)| id).collect_vec();
+    let found = || in_order.iter().filter_map(|(id, difference)| change(id, difference));
 
     if let Some(path) = file {
         let file = std::fs::File::create(path).with_context(|| path.display().to_string())?;
@@ -70,44 +78,37 @@ pub(crate) fn run(
     Ok(())
 }
 
-fn compare(table: Table, key: &str, mut old: Cursor, mut new: Cursor) -> Result<Vec<Difference>> {
-    let (mut differences, salt) = (Vec::new(), checksum(key.as_bytes()) | 1);
+fn compare(table: Table, key: &str, mut old: Cursor, mut new: Cursor, differences: &Differences) -> Result<()> {
+    let salt = checksum(key.as_bytes()) | 1;
     while let Some(id) = old.id.iter().chain(&new.id).min() {
         let [before, after] = [&old, &new].map(|cursor| (cursor.id.as_ref() == Some(id)).then_some(&cursor.rows));
-        if before != after {
+        // A bad line has no id, and is no entity.
+        if before != after && !id.is_empty() {
             let hash = |rows: Option<&Vec<u8>>| rows.map_or(0, |rows| checksum(rows).wrapping_mul(salt));
-            let presence = i8::from(after.is_some()) - i8::from(before.is_some());
-            differences.push(Difference {
-                id: id.clone(),
-                table,
-                content: hash(after).wrapping_sub(hash(before)),
-                presence,
-            });
+            let content = hash(after).wrapping_sub(hash(before));
+            let mut differences = differences.lock().unwrap_or_else(PoisonError::into_inner);
+            let sums = differences.entry(id[..].into()).or_default();
+            sums.content[table as usize] = sums.content[table as usize].wrapping_add(content);
+            if table == Table::Entities {
+                sums.presence += i8::from(after.is_some()) - i8::from(before.is_some());
+            }
         }
         let moves = [before.is_some(), after.is_some()];
         for (cursor, _) in [&mut old, &mut new].into_iter().zip(moves).filter(|&(_, moves)| moves) {
             cursor.advance()?;
         }
     }
-    Ok(differences)
+    Ok(())
 }
 
 /// What became of one id, if anything.
-fn change(of_id: &[Difference]) -> Option<Change<'_>> {
-    let differs = |of_table: &&[Difference]| {
-        of_table.iter().fold(0u64, |sum, difference| sum.wrapping_add(difference.content)) != 0
-    };
-    let tables =
-        of_id.chunk_by(|a, b| a.table == b.table).filter(differs).map(|of_table| of_table[0].table).collect_vec();
-    let kind = match of_id
-        .iter()
-        .filter(|difference| difference.table == Table::Entities)
-        .map(|difference| difference.presence)
-        .sum()
-    {
-        1i8.. => "added",
+fn change<'a>(id: &'a [u8], difference: &Difference) -> Option<Change<'a>> {
+    let differing = Table::ALL.into_iter().zip(difference.content).filter(|&(_, sum)| sum != 0);
+    let tables = differing.map(|(table, _)| table).collect_vec();
+    let kind = match difference.presence {
+        1.. => "added",
         0 => "changed",
         _ => "removed",
     };
-    (!tables.is_empty()).then(|| Change { id: &of_id[0].id, kind, tables })
+    (!tables.is_empty()).then_some(Change { id, kind, tables })
 }

@@ -12,8 +12,9 @@ use wikiparq_proto::{Layout, Set};
 use wikiparq_worker::parts::StoredFile;
 
 use super::verify::copy_checked;
-use crate::cli::arguments::Download;
-use crate::finish::{Published, views};
+use crate::arguments::Download;
+use crate::finish::views;
+use crate::published::Published;
 use crate::words;
 
 /// Files are made visible in batches, each with one flush to disk. A download that is cut off loses at most one.

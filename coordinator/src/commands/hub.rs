@@ -22,7 +22,7 @@ use wikiparq_proto::{Layout, Set, Table};
 use wikiparq_worker::parts::StoredFile;
 
 use super::verify::copy_checked;
-use crate::finish::Published;
+use crate::published::Published;
 use crate::words;
 
 /// The Hub advises 50 to 100 files in a commit.
@@ -37,10 +37,12 @@ enum Wanted<'a> {
     Card(Bytes),
 }
 
-/// How the Hub knows a file's content.
-enum Digested {
-    Sha256(String),
-    GitBlob(String),
+/// A file as the Hub lists it.
+struct Listed {
+    size: u64,
+    /// The git blob of the file or, if it `is_large`, of its LFS pointer. The client does not pass on its SHA-256.
+    oid: String,
+    is_large: bool,
 }
 
 struct Dataset<'a> {
@@ -75,14 +77,15 @@ pub(crate) fn publish(
         let changes = dataset.changes(MAIN).context(id.clone())?;
         let size = words::size(changes.uploads.iter().map(|&index| dataset.wanted[index].1.size()).sum());
         let (uploads, stale) = (changes.uploads.len(), changes.stale.len());
+        let files = words::counted(uploads as u64, "file");
         if !dry_run {
             let create = || client.create_repository().repo_id(&id).repo_type(RepoTypeDataset).exist_ok(true).send();
             patiently(create).map_err(Into::into).and_then(|_| dataset.push(&changes)).context(id.clone())?;
         }
         match (uploads + stale, dry_run) {
             (0, _) => writeln!(out, "{id}: up to date")?,
-            (_, true) => writeln!(out, "{id}: would upload {uploads} files ({size}) and remove {stale}")?,
-            (_, false) => writeln!(out, "{id}: uploaded {uploads} files ({size}) and removed {stale}")?,
+            (_, true) => writeln!(out, "{id}: would upload {files} ({size}) and remove {stale}")?,
+            (_, false) => writeln!(out, "{id}: uploaded {files} ({size}) and removed {stale}")?,
         }
     }
     Ok(())
@@ -94,21 +97,35 @@ fn patiently<T, F: Future<Output = HFResult<T>>>(call: impl FnMut() -> F) -> HFR
         .with_min_delay(Duration::from_secs(5))
         .with_max_delay(Duration::from_secs(300))
         .with_max_times(10);
-    let retried = call.retry(backoff).when(|error| matches!(error, HFError::RateLimited { .. })).adjust(
-        |error, delay| match error {
-            HFError::RateLimited { retry_after: Some(asked), .. } => delay.and(Some(*asked)),
-            _ => delay,
-        },
-    );
+    let retried = call.retry(backoff).when(is_rate_limit).adjust(|error, delay| match error {
+        HFError::RateLimited { retry_after: Some(asked), .. } => delay.and(Some(*asked)),
+        _ => delay,
+    });
     runtime().block_on(retried.notify(|_, delay| tracing::warn!("the Hub asks for a pause; waiting {delay:.0?}")))
 }
 
-/// `Ok(false)` if it exists already.
-fn unless_it_exists(result: HFResult<()>) -> HFResult<bool> {
-    match result {
-        Err(HFError::Conflict { .. }) => Ok(false),
-        other => other.map(|()| true),
-    }
+/// Listings report every fault as a bare status, where other calls name it.
+fn has_status(error: &HFError, status: u16) -> bool {
+    matches!(error, HFError::Http { context } if context.status.as_u16() == status)
+}
+
+fn is_rate_limit(error: &HFError) -> bool {
+    matches!(error, HFError::RateLimited { .. }) || has_status(error, 429)
+}
+
+fn is_missing(error: &HFError) -> bool {
+    matches!(error, HFError::RepoNotFound { .. } | HFError::RevisionNotFound { .. } | HFError::EntryNotFound { .. })
+        || has_status(error, 404)
+}
+
+/// Making what is there already is no fault.
+fn unless_it_exists(result: HFResult<()>) -> HFResult<()> {
+    result.or_else(|error| if matches!(error, HFError::Conflict { .. }) { Ok(()) } else { Err(error) })
+}
+
+/// Nor is deleting what is not.
+fn forget(result: HFResult<()>) -> HFResult<()> {
+    result.or_else(|error| if is_missing(&error) { Ok(()) } else { Err(error) })
 }
 
 impl Dataset<'_> {
@@ -117,21 +134,18 @@ impl Dataset<'_> {
             self.repository.list_tree().revision(revision).recursive(true).send()?.try_collect::<Vec<_>>().await
         };
         let entries = match patiently(list) {
-            Err(HFError::RepoNotFound { .. } | HFError::RevisionNotFound { .. }) => Vec::new(),
+            Err(error) if is_missing(&error) => Vec::new(),
             other => other?,
         };
         let mut remote = BTreeMap::new();
         for entry in entries {
             if let RepoTreeEntry::File { path, oid, size, lfs, .. } = entry {
-                remote.insert(
-                    path,
-                    (size, lfs.and_then(|lfs| lfs.sha256).map_or(Digested::GitBlob(oid), Digested::Sha256)),
-                );
+                remote.insert(path, Listed { size, oid, is_large: lfs.is_some() });
             }
         }
         let mut uploads = Vec::new();
         for (index, (path, wanted)) in self.wanted.iter().enumerate() {
-            if !remote.remove(path).map(|(size, digest)| wanted.matches(size, &digest)).transpose()?.unwrap_or(false) {
+            if !remote.remove(path).map(|listed| wanted.matches(&listed)).transpose()?.unwrap_or(false) {
                 uploads.push(index);
             }
         }
@@ -152,10 +166,8 @@ impl Dataset<'_> {
             forget(patiently(|| repository.delete_tag().tag(self.release).send()))?;
             self.commit(MAIN, &changes.uploads, &changes.stale)?;
         }
-        if unless_it_exists(patiently(|| repository.create_tag().tag(self.release).revision(MAIN).send()))? {
-            forget(patiently(|| repository.delete_branch().branch(&branch).send()))?;
-        }
-        Ok(())
+        forget(patiently(|| repository.delete_branch().branch(&branch).send()))?;
+        Ok(unless_it_exists(patiently(|| repository.create_tag().tag(self.release).revision(MAIN).send()))?)
     }
 
     fn commit(&self, revision: &str, uploads: &[usize], stale: &[String]) -> Result<()> {
@@ -177,15 +189,6 @@ impl Dataset<'_> {
     }
 }
 
-/// Deleting what is not there is no fault.
-fn forget(result: HFResult<()>) -> HFResult<()> {
-    match result {
-        Err(HFError::RepoNotFound { .. } | HFError::RevisionNotFound { .. } | HFError::EntryNotFound { .. }) => Ok(()),
-        Err(HFError::Http { context }) if context.status.as_u16() == 404 => Ok(()),
-        other => other,
-    }
-}
-
 impl Wanted<'_> {
     fn size(&self) -> u64 {
         match self {
@@ -194,18 +197,18 @@ impl Wanted<'_> {
         }
     }
 
-    fn matches(&self, size: u64, digest: &Digested) -> io::Result<bool> {
-        let git_blob = |bytes: &[u8]| {
-            hex::encode(Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize())
+    fn matches(&self, listed: &Listed) -> io::Result<bool> {
+        let is_blob = |bytes: &[u8]| {
+            let blob = Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes);
+            hex::encode(blob.finalize()) == listed.oid
         };
-        Ok(match (self, digest) {
-            (Wanted::Part(_, file), Digested::Sha256(sha256)) => file.sha256 == *sha256,
-            _ if size != self.size() => false,
-            (Wanted::Part(stored, file), Digested::GitBlob(oid)) => {
-                copy_checked(stored, file, Vec::new())?.is_some_and(|bytes| git_blob(&bytes) == *oid)
-            }
-            (Wanted::Card(card), Digested::GitBlob(oid)) => git_blob(card) == *oid,
-            (Wanted::Card(_), Digested::Sha256(_)) => false,
+        Ok(match self {
+            Wanted::Part(_, File { sha256, size, .. }) if listed.is_large => is_blob(
+                format!("version https://git-lfs.github.com/spec/v1\noid sha256:{sha256}\nsize {size}\n").as_bytes(),
+            ),
+            _ if listed.size != self.size() => false,
+            Wanted::Part(stored, file) => copy_checked(stored, file, Vec::new())?.is_some_and(|bytes| is_blob(&bytes)),
+            Wanted::Card(card) => is_blob(card),
         })
     }
 

@@ -1,12 +1,13 @@
 //! What each command does.
 
 mod adopt;
+pub(crate) mod begin;
 pub(crate) mod diff;
 pub(crate) mod download;
 pub(crate) mod get;
 #[cfg(feature = "hub")]
 pub(crate) mod hub;
-pub(crate) mod run;
+pub(crate) mod proceed;
 mod runner;
 mod shelf;
 pub(crate) mod status;

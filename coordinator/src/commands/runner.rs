@@ -6,18 +6,20 @@ use std::time::Instant;
 use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 use tracing::{info, info_span, warn};
-use wikiparq_backend::queue::BrokerUrl;
+use wikiparq_backend::queue::{BrokerUrl, Depth};
 use wikiparq_backend::telemetry::metrics;
+use wikiparq_proto::failure::Kind;
 use wikiparq_proto::{Failure, Input, Plan, Stage, Step, Table, sealed};
 use wikiparq_worker::{JobError, Release};
 
 use super::Shelf;
 use super::adopt::{discard, end_epoch};
-use crate::cli::arguments::Running;
+use crate::arguments::Running;
 use crate::driver::session::{self, Setting};
 use crate::driver::{Ending, progress};
-use crate::finish::{self, Pointer, Published, cards, summary};
+use crate::finish::{self, Pointer, cards, summary};
 use crate::planner::{Goal, Ledger};
+use crate::published::Published;
 use crate::source::{self, BadDownload, Supply};
 use crate::words;
 
@@ -46,6 +48,7 @@ impl<'a> Runner<'a> {
             metrics::serve(address, || {
                 wikiparq_worker::register_metrics();
                 progress::register_metrics();
+                progress::export_depth(Depth { ready: 0, workers: 0 });
             })?;
             super::status::export_latest(shelf)?;
         }
@@ -66,7 +69,7 @@ impl<'a> Runner<'a> {
             release.put_plan(&plan)?;
         }
         release.delete(&[release.layout.failures()])?;
-        let is_pipe = source::is_pipe(&plan);
+        let (is_pipe, is_dump) = (source::is_pipe(&plan), plan.is_dump() && !source::is_url(&plan.source.location));
         let Err(error) = session::with_heartbeat(&release, || self.reach(&release, plan, goal, supply, out)) else {
             return Ok(());
         };
@@ -76,12 +79,14 @@ impl<'a> Runner<'a> {
         if let Err(unrecorded) = self.record_failure(&release, &error) {
             warn!("the failure could not be recorded: {unrecorded:#}");
         }
-        let again = if is_pipe {
-            " (or, if the source was not read to its end, pipe it into the same command again)"
-        } else {
-            ""
-        };
-        Err(anyhow!("{error:#}\nTo go on once the cause is gone{again}:  {}", self.shelf.command("resume", &name)))
+        let mut advice = format!("To go on once the cause is gone:  {}", self.shelf.command("resume", &name));
+        if is_dump && blames_source(&error) {
+            advice +=
+                "\nA source that has been mended or replaced is another source: run its command again with --restart";
+        } else if is_pipe {
+            advice += "\nIf the source was not read to its end, pipe it into the same command again";
+        }
+        Err(anyhow!("{error:#}\n{advice}"))
     }
 
     fn reach(&self, release: &Release, mut plan: Plan, goal: Goal, supply: &Supply, out: &mut dyn Write) -> Result<()> {
@@ -147,7 +152,8 @@ impl<'a> Runner<'a> {
 
     fn conclude(&self, release: &Release, plan: &Plan, ledger: &Ledger, goal: Goal, out: &mut dyn Write) -> Result<()> {
         let (name, took) = (&plan.name, || words::duration(self.began.elapsed().as_secs_f64()));
-        let count = |step| ledger.count(Stage::whole(step));
+        let (chunks, groups) = (ledger.count(Stage::whole(Step::Partition)), ledger.count(Stage::whole(Step::Group)));
+        let chunks = words::counted(chunks, "chunk");
         match goal {
             Goal::Release => {
                 let manifest = info_span!("stage", otel.name = "promote")
@@ -155,35 +161,24 @@ impl<'a> Runner<'a> {
                 summary::write(out, &manifest, &self.shelf.location, self.began.elapsed().as_secs_f64())?;
             }
             Goal::Partition => {
-                writeln!(out, "Partitioned {name} in {}: {} chunks are COMPLETE\n", took(), count(Step::Partition))?;
+                writeln!(out, "Partitioned {name} in {}: {} COMPLETE\n", took(), chunks)?;
                 let rows = ledger.tallies().by_table(|tally| tally.expected().max(0) as u64);
                 let rows = rows.into_iter().filter(|&(table, _)| table != Table::ClaimsLabels || !plan.joins());
-                writeln!(
-                    out,
-                    "{}\n",
-                    words::table(
-                        &["table", "rows"],
-                        1,
-                        rows.map(|(table, rows)| vec![table.to_string(), words::count(rows)])
-                    )
-                )?;
+                let rows = rows.map(|(table, rows)| vec![table.to_string(), words::count(rows)]);
+                writeln!(out, "{}\n", words::table(&["table", "rows"], 1, rows))?;
                 writeln!(out, "Next:  {}", self.shelf.command("finalise", name))?;
             }
-            Goal::Group if count(Step::Group) == 0 => {
+            Goal::Group if groups == 0 => {
                 writeln!(out, "{name} is being finalised from its chunks, so there is nothing to group")?
             }
-            Goal::Group => writeln!(
-                out,
-                "Grouped {name} in {}: {} chunks in {} groups",
-                took(),
-                count(Step::Partition),
-                count(Step::Group)
-            )?,
+            Goal::Group => {
+                writeln!(out, "Grouped {name} in {}: {chunks} in {}", took(), words::counted(groups, "group"))?
+            }
             Goal::Finalise(only) => {
                 for &set in plan.sets().iter().filter(|&&set| only.is_none_or(|only| only == set)) {
                     let rewritten = match cards::write(release, plan, ledger, set)? {
                         0 => String::new(),
-                        count => format!("; {count} cards were brought up to date"),
+                        count => format!("; {} brought up to date", words::counted(count as u64, "card")),
                     };
                     writeln!(out, "Finalised {set} of {name} in {}{rewritten}", took())?;
                 }
@@ -216,4 +211,11 @@ impl<'a> Runner<'a> {
         };
         Ok(release.store.commit(failures.iter().enumerate().map(draft).try_collect()?)?)
     }
+}
+
+fn blames_source(error: &anyhow::Error) -> bool {
+    let in_job = error
+        .downcast_ref::<Failed>()
+        .is_some_and(|failed| failed.failures.iter().any(|failure| failure.kind() == Kind::BadSource));
+    in_job || matches!(error.downcast_ref(), Some(JobError::BadSource { .. }))
 }

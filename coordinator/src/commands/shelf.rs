@@ -10,7 +10,7 @@ use wikiparq_proto::{Failure, Heartbeat, Layout, WORK, now_ms};
 use wikiparq_worker::Release;
 
 use crate::driver::session::HEARTBEAT_LASTS_MS;
-use crate::finish::{Published, latest};
+use crate::published::{Published, latest};
 use crate::words;
 
 pub(crate) struct Shelf {

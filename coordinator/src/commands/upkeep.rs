@@ -1,16 +1,18 @@
 //! `list`, `cancel`, `delete` and `prune`.
 
+use std::collections::HashMap;
 use std::io::{IsTerminal, Write};
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use serde::Serialize;
+use wikiparq_proto::Input;
 use wikiparq_worker::Release;
 
 use super::Shelf;
 use super::adopt::{discard, end_epoch};
 use super::shelf::{self, State};
-use crate::finish::Published;
+use crate::published::Published;
 use crate::words;
 
 /// A line of `list`.
@@ -111,8 +113,22 @@ pub(crate) fn prune(shelf: &Shelf, keep: usize, yes: bool, out: &mut dyn Write) 
     let first_kept =
         promoted.get(promoted.len().saturating_sub(keep)).copied().or(promoted.last().map(|last| last + 1));
     whole.truncate(first_kept.unwrap_or(0));
-    whole.retain(|entry| !entry.latest && entry.state != State::Running);
+    let parents = parents_in_use(shelf)?;
+    whole.retain(|entry| !entry.latest && entry.state != State::Running && !parents.contains_key(&entry.name));
     if whole.is_empty() { Ok(writeln!(out, "There is nothing to prune")?) } else { remove(shelf, &whole, yes, out) }
+}
+
+/// The releases that a running subset reads, each with that subset's name.
+fn parents_in_use(shelf: &Shelf) -> Result<HashMap<String, String>> {
+    let mut parents = HashMap::new();
+    for (release, _) in shelf.releases()?.into_iter().filter(|(_, is_promoted)| !is_promoted) {
+        if let Some(plan) = release.plan().ok().flatten().filter(|plan| plan.input() == Input::Subset)
+            && shelf::coordinator(&release)?.is_some()
+        {
+            parents.insert(plan.source.location, plan.name);
+        }
+    }
+    Ok(parents)
 }
 
 fn check_removable(shelf: &Shelf, Entry { name, release, .. }: &Entry) -> Result<()> {
@@ -121,6 +137,9 @@ fn check_removable(shelf: &Shelf, Entry { name, release, .. }: &Entry) -> Result
     }
     if shelf::coordinator(release)?.is_some() {
         bail!("{name} is running. Cancel it first");
+    }
+    if let Some(subset) = parents_in_use(shelf)?.get(name) {
+        bail!("the subset {subset} is being taken from {name}. Cancel it first");
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ use wikiparq_tables::parquet::{IdRange, ReadAt, Reader};
 use wikiparq_tables::schema::{self, claim_label};
 use wikiparq_worker::parts::{Hashed, StoredFile};
 
-use crate::finish::Published;
+use crate::published::Published;
 use crate::words;
 
 /// A file up to this size is read once, into memory. A larger one is hashed as a stream, and its ids read again.

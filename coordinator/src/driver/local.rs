@@ -1,8 +1,9 @@
 //! The quick tasks that the coordinator does itself, because they need the whole ledger and no data.
 
-use anyhow::{Result, anyhow, bail};
-use wikiparq_proto::{Input, Notes, Record, Set, Stage, Step, Table, Task, now_ms};
+use anyhow::{Result, bail};
+use wikiparq_proto::{Input, Record, Set, Stage, Step, Table, Task, now_ms};
 use wikiparq_tables::dump::{Tiling, check_tiling};
+use wikiparq_worker::JobError;
 
 use super::{Driver, Ending};
 use crate::finish::cards;
@@ -41,23 +42,21 @@ impl Driver {
             return Ok(true);
         }
         source::check_unchanged(plan, &self.access)?;
+        let bad = |cause: String| JobError::BadSource { cause: format!("{location}: {cause}"), began: None };
         if plan.input() == Input::Ranges {
-            let tiling = check_tiling(records.clone().filter_map(|record| record.frame.as_ref()));
-            if tiling.map_err(|error| anyhow!("{location}: {error}"))? != Tiling::Reaches(plan.source.size * 8) {
+            let tiling = check_tiling(records.filter_map(|record| record.frame.as_ref()));
+            if tiling.map_err(|error| bad(error.to_string()))? != Tiling::Reaches(plan.source.size * 8) {
                 return Ok(false);
             }
         }
-        let mut notes = Notes::default();
-        records.filter_map(|record| record.notes.as_ref()).for_each(|chunk| notes.add(chunk));
         let entities = Set::EACH.map(|set| self.ledger.tallies().get(set, Table::Entities));
         if entities.iter().all(|tally| tally.parsed == tally.unmapped) {
-            bail!("{location}: it holds no entities");
+            bail!(bad("it holds no entities".into()));
         }
+        let notes = self.ledger.notes();
         if plan.source.official && notes.brackets_closed < notes.brackets_opened {
-            let end = plan.source.size;
-            bail!(
-                "{location}: byte {end}: it ends without its closing bracket. An official dump has one, so the download is broken"
-            );
+            let why = "An official dump has one, so the download is broken";
+            bail!(bad(format!("byte {}: it ends without its closing bracket. {why}", plan.source.size)));
         }
         Ok(true)
     }

@@ -20,6 +20,7 @@ const PROGRESS: &str = "wikiparq_release_progress_ratio";
 const SECONDS_LEFT: &str = "wikiparq_release_seconds_left";
 const RUNNING: &str = "wikiparq_release_running";
 const FAILED: &str = "wikiparq_release_failed";
+const CANCELLED: &str = "wikiparq_release_cancelled";
 const LAST_PROGRESS: &str = "wikiparq_release_last_progress_timestamp_seconds";
 const LATEST: &str = "wikiparq_latest_release_timestamp_seconds";
 const TASKS: &str = "wikiparq_stage_tasks";
@@ -37,6 +38,7 @@ pub(crate) struct Snapshot {
     pub(crate) seconds_left: Option<f64>,
     pub(crate) is_running: bool,
     pub(crate) has_failed: bool,
+    pub(crate) is_cancelled: bool,
     pub(crate) last_progress_ms: i64,
 }
 
@@ -47,10 +49,9 @@ pub(crate) fn register_metrics() {
         (SECONDS_LEFT, "Estimated time to the end of the release"),
         (RUNNING, "1 while a coordinator is at work"),
         (FAILED, "1 if the last run ended with a failure"),
+        (CANCELLED, "1 if the release was cancelled"),
         (LAST_PROGRESS, "When a task last finished, or the run began"),
         (LATEST, "When the store's latest release was promoted; 0 if there is none"),
-        (QUEUED, "Jobs that no worker has taken"),
-        (WORKERS, "Workers that are taking jobs"),
     ];
     for (name, help) in gauges {
         describe_gauge!(name, help);
@@ -63,7 +64,10 @@ pub(crate) fn register_metrics() {
     Snapshot::default().export();
 }
 
+/// Only a coordinator knows these.
 pub(crate) fn export_depth(depth: Depth) {
+    describe_gauge!(QUEUED, "Jobs that no worker has taken");
+    describe_gauge!(WORKERS, "Workers that are taking jobs");
     gauge!(QUEUED).set(depth.ready);
     gauge!(WORKERS).set(depth.workers);
 }
@@ -84,6 +88,7 @@ impl Snapshot {
         gauge!(SECONDS_LEFT).set(self.seconds_left.unwrap_or(0.0));
         gauge!(RUNNING).set(u8::from(self.is_running));
         gauge!(FAILED).set(u8::from(self.has_failed));
+        gauge!(CANCELLED).set(u8::from(self.is_cancelled));
         gauge!(LAST_PROGRESS).set(self.last_progress_ms as f64 / 1000.0);
         for stage in every_stage() {
             let table = stage.table.map_or("", <&str>::from);

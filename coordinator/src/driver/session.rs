@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use tracing::{info, warn};
 use wikiparq_backend::process_name;
-use wikiparq_backend::queue::{BrokerUrl, Local, Queue, Rabbit};
+use wikiparq_backend::queue::{BrokerUrl, Depth, Local, Queue, Rabbit};
 use wikiparq_proto::{Heartbeat, Message, PROTOCOL_VERSION, Plan, Reply, Stage, Task, now_ms, sealed};
 use wikiparq_worker::options::Resources;
 use wikiparq_worker::{Access, Release, Worker, serve};
@@ -52,7 +52,7 @@ pub(crate) fn run(setting: &Setting, plan: &Plan, goal: Goal, supply: &Supply) -
     let ending = std::thread::scope(|scope| {
         if setting.broker.is_none() {
             let capacity = setting.resources.capacity().overlapping();
-            queue.subscribe(capacity.held as u16);
+            queue.subscribe(capacity.held());
             let (worker, stop) = (Worker::new(queue.clone(), Access::Unlimited), &stop);
             scope.spawn(move || serve(&worker, capacity, stop));
         }
@@ -136,9 +136,13 @@ impl Session<'_> {
             if depth.workers == 0 && !lacks_workers {
                 warn!("waiting for a worker: start one with `wikiparq-worker --amqp URL`");
             }
+            // With no worker to hold a job and none queued, any that are outstanding have been lost.
+            let is_deserted = lacks_workers && depth == Depth { ready: 0, workers: 0 };
             lacks_workers = depth.workers == 0;
             if heard.elapsed() >= LIST_AFTER && self.driver.refresh()? {
                 (heard, self.last_progress_ms) = (Instant::now(), now_ms());
+            } else if is_deserted {
+                self.driver.start_over()?;
             } else if heard.elapsed() >= patience && depth.ready == 0 && self.setting.broker.is_some() {
                 info!("nothing has been heard or is queued, so the open jobs are published again");
                 self.driver.start_over()?;

@@ -53,8 +53,9 @@ fn facts(plan: &Plan, set: Set, table: Table, parts: &[Part], figures: &Figures)
     let keys: Vec<Json> = (parts.chunk_by(|a, b| a.key == b.key))
         .map(|parts| {
             let (key, folder) = (&parts[0].key, Layout::key_folder(&parts[0].key));
-            // `all` is taken, and a folder's name never holds a dot.
-            let config = if folder == UNSPLIT { format!("{folder}.key") } else { folder.clone() };
+            // `all` is ours, `datasets` gives `default` a meaning of its own, and a folder's name never holds a dot.
+            let config =
+                if folder == UNSPLIT || folder == "default" { format!("{folder}.key") } else { folder.clone() };
             json!({"key": key, "folder": folder, "config": config, "totals": totals(parts)})
         })
         .collect();
@@ -100,7 +101,10 @@ pub(crate) fn flags(filters: &Filters) -> Vec<String> {
         .filter(|(_, list)| !list.is_empty())
         .map(|(flag, list)| Filters::spell(flag, &list.join(",")));
     let claims = claims.iter().map(|claim| Filters::spell("claim", claim));
-    lists.chain(claims).chain(ids.map(|count| Filters::spell("ids", &format!("({count} ids)")))).collect()
+    lists
+        .chain(claims)
+        .chain(ids.map(|count| Filters::spell("ids", &format!("({})", words::counted(count, "id")))))
+        .collect()
 }
 
 fn shorten(text: String) -> String {

@@ -2,11 +2,9 @@
 
 pub(crate) mod cards;
 mod promote;
-mod published;
 pub(crate) mod summary;
 mod types;
 pub(crate) mod views;
 
 pub(crate) use promote::point_latest;
 pub use promote::{Pointer, promote};
-pub(crate) use published::{Published, latest};

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 use wikiparq_proto::manifest::{Counts, File, Latest, Manifest, Options, Origin};
-use wikiparq_proto::{FORMAT_VERSION, LATEST, Notes, Plan, Set, Stage, Step, Table};
+use wikiparq_proto::{FORMAT_VERSION, LATEST, Plan, Set, Stage, Table};
 use wikiparq_worker::Release;
 
-use super::{Published, latest, views};
+use super::views;
 use crate::planner::Ledger;
+use crate::published::{Published, latest};
 use crate::{source, words};
 
 /// What promotion does with `latest.json` when the release is promoted already.
@@ -140,16 +141,12 @@ fn check_files(release: &Release, files: &[File]) -> Result<()> {
 }
 
 fn counts(plan: &Plan, ledger: &Ledger) -> Counts {
-    let (mut notes, tallies) = (Notes::default(), ledger.tallies());
-    ledger
-        .of(Stage::whole(Step::Partition))
-        .filter_map(|(_, record)| record.notes.as_ref())
-        .for_each(|chunk| notes.add(chunk));
+    let (notes, tallies) = (ledger.notes(), ledger.tallies());
     let superseded_entities = tallies.get(Set::Both, Table::Revisions).superseded;
     let entities = Set::EACH.map(|set| tallies.get(set, Table::Entities));
-    let entities = match plan.publishes(Table::Entities) {
+    let entities = match plan.builds(Table::Entities) {
         true => entities.iter().map(|tally| tally.expected() as u64).sum(),
-        false => entities.iter().map(|tally| tally.parsed).sum::<u64>() - superseded_entities,
+        false => plan.selected.unwrap_or(entities.iter().map(|tally| tally.parsed).sum::<u64>() - superseded_entities),
     };
     let is_parsed = plan.input() != wikiparq_proto::Input::Subset;
     Counts {

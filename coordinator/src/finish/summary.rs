@@ -15,7 +15,7 @@ const MAX_PATHS: usize = 10;
 pub(crate) fn write(out: &mut dyn Write, manifest: &Manifest, store: &str, seconds: f64) -> io::Result<()> {
     let (counts, folder) = (&manifest.counts, format!("{store}/{}", manifest.name));
     let entities =
-        if counts.entities > 0 { format!(": {} entities", words::count(counts.entities)) } else { String::new() };
+        if counts.entities > 0 { format!(": {}", words::counted(counts.entities, "entity")) } else { String::new() };
     writeln!(out, "Released {}{entities} in {}\n", manifest.name, words::duration(seconds))?;
     let row = |name: String, files: &[&File]| {
         let sum = |of: fn(&File) -> u64| files.iter().map(|file| of(file)).sum();

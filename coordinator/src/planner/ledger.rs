@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use wikiparq_backend::in_parallel;
-use wikiparq_proto::{Plan, Record, Set, Stage, Step, Table, Tallies, Task};
+use wikiparq_proto::{Notes, Plan, Record, Set, Stage, Step, Table, Tallies, Task};
 use wikiparq_worker::{Release, Result};
 
 /// What is done.
@@ -98,6 +98,15 @@ impl Ledger {
     /// The sum of every record's tallies.
     pub fn tallies(&self) -> &Tallies {
         &self.tallies
+    }
+
+    /// What the parser noticed in all chunks.
+    pub fn notes(&self) -> Notes {
+        let mut notes = Notes::default();
+        self.of(Stage::whole(Step::Partition))
+            .filter_map(|(_, record)| record.notes.as_ref())
+            .for_each(|chunk| notes.add(chunk));
+        notes
     }
 
     /// A sealed table's record, which lists its parts.

@@ -1,21 +1,19 @@
 //! The plan for a subset: which entities of a finished release, and which of its parts each chunk reads.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use wikiparq_backend::in_parallel;
 use wikiparq_proto::sealed::checksum;
-use wikiparq_proto::{Filters, Input, ListedChunk, Message, Part, Plan, Selection, Set, Source, Table};
-use wikiparq_tables::dump::as_utf8;
-use wikiparq_tables::parquet::IdRange;
+use wikiparq_proto::{Filters, Input, ListedChunk, Part, Plan, Set, Source, Table};
+use wikiparq_tables::parquet::{IdRange, Selection};
 use wikiparq_tables::schema::{Columns, Field, Kind, claim, snak, term, value};
 use wikiparq_tables::scratch::survey::share_out;
 
 use super::Request;
-use crate::finish::Published;
+use crate::published::Published;
 
 const INSTANCE_OF: &str = "P31";
 const SUBCLASS_OF: &str = "P279";
@@ -29,57 +27,18 @@ pub(crate) enum Choice {
     Ids(BTreeSet<String>),
 }
 
-/// An id as people write it: in any case, as a URI, or with a prefix.
-pub(crate) fn normal_id(text: &str) -> Option<String> {
-    let id = text.trim().trim_matches(['<', '>', '"']).rsplit(['/', ':']).next()?.to_ascii_uppercase();
-    let is_segment = |segment: &str| matches!(segment.as_bytes(), [b'A'..=b'Z', digits @ ..] if !digits.is_empty() && digits.iter().all(u8::is_ascii_digit));
-    id.split('-').all(is_segment).then_some(id)
-}
-
-/// Reads one id a line, or the first column that holds ids in a CSV or TSV file.
-pub(crate) fn read_ids(path: &Path) -> Result<BTreeSet<String>> {
-    let name = path.display();
-    let file: Box<dyn std::io::Read> = if path == "-" {
-        Box::new(std::io::stdin())
-    } else {
-        Box::new(std::fs::File::open(path).with_context(|| name.to_string())?)
-    };
-    let mut bytes = Vec::new();
-    std::io::copy(&mut as_utf8(file), &mut bytes)?;
-    let first = bytes.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
-    let delimiter = [b'\t', b',', b';'].into_iter().find(|delimiter| first.contains(delimiter)).unwrap_or(b',');
-    let mut rows = csv::ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .comment(Some(b'#'))
-        .delimiter(delimiter)
-        .from_reader(&bytes[..]);
-    let (mut ids, mut column) = (BTreeSet::new(), None);
-    for row in rows.byte_records() {
-        let row = row.with_context(|| name.to_string())?;
-        let cell = |index: usize| String::from_utf8_lossy(row.get(index).unwrap_or_default());
-        // The lines before the first id are a header.
-        column = column.or_else(|| (0..row.len()).find(|&index| normal_id(&cell(index)).is_some()));
-        if let Some(text) = column.map(cell).filter(|text| !text.trim().is_empty()) {
-            let line = row.position().map_or(0, csv::Position::line);
-            ids.insert(normal_id(&text).with_context(|| format!("{name}: line {line}: {text:?} is not an id"))?);
-        }
-    }
-    if ids.is_empty() {
-        bail!("{name}: it holds no ids");
-    }
-    Ok(ids)
-}
-
-/// The plan, its entities, and the ids that were asked for and are not in the parent.
+/// The plan, its encoded [`Selection`], and the ids that were asked for and are not in the parent.
 pub(crate) fn examine(
     parent: &Published,
     choice: Choice,
     name: &str,
     threads: usize,
     request: &Request,
-) -> Result<(Plan, Selection, Vec<String>)> {
+) -> Result<(Plan, Vec<u8>, Vec<String>)> {
     let mut filters = parent.manifest.options.filters.clone();
+    if filters.keeps_table(Table::ClaimsLabels) && !filters.keeps_table(Table::Claims) {
+        bail!("the claims_labels of {} cannot be cut down: its filters removed the claims table", parent.manifest.name);
+    }
     let (ids, unknown) = match choice {
         Choice::InstancesOf(classes) => {
             check_answerable(parent, &filters)?;
@@ -96,16 +55,22 @@ pub(crate) fn examine(
     if ids.is_empty() {
         bail!("no entity of {} was chosen. Not found: {}", parent.manifest.name, crate::words::some(unknown));
     }
-    let selection = Selection { ids };
+    let selection = Selection::encode(&ids);
     let digests: String = parent.manifest.files.iter().map(|file| file.sha256.as_str()).collect();
-    let fingerprint = format!("{:016x}", checksum(&[selection.encode_to_vec(), digests.into_bytes()].concat()));
+    let fingerprint = format!("{:016x}", checksum(&[&selection[..], digests.as_bytes()].concat()));
     let source = Source {
         location: parent.manifest.name.clone(),
         fingerprint,
         date: parent.manifest.source.date.clone(),
         ..Source::default()
     };
-    let plan = Plan { source, input: Input::Subset.into(), chunks: chunks(parent), ..Plan::default() };
+    let plan = Plan {
+        source,
+        input: Input::Subset.into(),
+        chunks: chunks(parent),
+        selected: Some(ids.len() as u64),
+        ..Plan::default()
+    };
     let part_size = request.part_size.or(Some(parent.manifest.options.part_size));
     Ok((
         super::complete(plan, name.to_owned(), &Request { filters, part_size, ..Request::default() }),

@@ -1,6 +1,6 @@
 //! bzip2, whose units are blocks.
 
-use std::io::Read;
+use std::io::{BufRead, Read};
 
 use mibz2::bits::Bits;
 use mibz2::block::{BLOCK_MAGIC, END_MAGIC, Item, read_item};

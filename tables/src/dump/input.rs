@@ -1,6 +1,6 @@
 //! The source's own bytes, with a look ahead.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 
 /// Reads at least this much at a time.
 const STEP: usize = 128 << 10;
@@ -36,8 +36,14 @@ impl<'a> Input<'a> {
         }
         Ok(&self.buffer[self.start..])
     }
+}
 
-    pub(super) fn consume(&mut self, count: usize) {
+impl BufRead for Input<'_> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.peek(1)
+    }
+
+    fn consume(&mut self, count: usize) {
         self.start += count;
         self.offset += count as u64;
     }

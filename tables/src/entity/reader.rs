@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::json::{Cursor, Syntax};
+use crate::json::{Cursor, Number, Syntax};
 use crate::rows::Packer;
 use crate::schema::{Field, Kind, TEXT_ELEMENT};
 
@@ -130,7 +130,11 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     pub(super) fn scalar(&mut self, field: &Field) -> Result {
         match (field.kind, self.json.peek()) {
-            (Kind::Text, b'"') => self.out.text_with(field, |out| self.json.string_into(out)),
+            (Kind::Text, b'"') => self.out.text_with(
+                field,
+                #[inline(always)]
+                |out| self.json.string_into(out),
+            ),
             (Kind::Word(_), _) => self.word(field).map(drop),
             (Kind::Int, _) => self.int(field).map(drop),
             (Kind::Float, _) => self.float(field).map(drop),
@@ -164,15 +168,19 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub(super) fn int(&mut self, field: &Field) -> Result<Option<i64>> {
-        Ok(self.number(|number| number.int())?.inspect(|&value| self.out.int(field, value)))
+        let value = self.number(Number::int)?;
+        if let Some(value) = value {
+            self.out.int(field, value);
+        }
+        Ok(value)
     }
 
     pub(super) fn float(&mut self, field: &Field) -> Result<Option<f64>> {
-        Ok(self.number(|number| number.float())?.inspect(|&value| self.out.float(field, value)))
+        Ok(self.number(Number::float)?.inspect(|&value| self.out.float(field, value)))
     }
 
     #[inline(always)]
-    fn number<T>(&mut self, convert: impl FnOnce(crate::json::Number) -> Option<T>) -> Result<Option<T>> {
+    fn number<T>(&mut self, convert: impl FnOnce(Number<'a>) -> Option<T>) -> Result<Option<T>> {
         if !matches!(self.json.peek(), b'-' | b'0'..=b'9') {
             return self.null_or_unmapped().map(|_| None);
         }

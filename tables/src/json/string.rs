@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use wide::u8x16;
 
 use super::{Cursor, Result, Syntax};
+use crate::rows::packed::put;
 
 const LANES: usize = 16;
 
@@ -58,12 +59,9 @@ trait Sink {
 }
 
 impl Sink for Vec<u8> {
-    /// A copy of fixed size is one instruction, so it is faster to copy too much and take some back.
     #[inline(always)]
     fn put<const N: usize>(&mut self, bytes: [u8; N], length: usize) {
-        let end = self.len() + length;
-        self.extend_from_slice(&bytes);
-        self.truncate(end);
+        put(self, bytes, length);
     }
 }
 
@@ -136,21 +134,19 @@ impl<'a> Cursor<'a> {
     #[inline(never)]
     fn escapes(&mut self, start: usize, out: &mut impl Sink) -> Result<usize> {
         let (text, mut at) = (self.text, start);
-        while let Some(mut code) = code_unit(text, at) {
+        while let Some(code) = code_unit(text, at) {
             at += 6;
-            if (0xd800..0xdc00).contains(&code)
-                && let Some(low @ 0xdc00..0xe000) = code_unit(text, at)
-            {
-                code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
-                at += 6;
+            let tail = |shift: u32| 0x80 | (code >> shift & 0x3f) as u8;
+            match code {
+                0x80..0x800 => out.put([0xc0 | (code >> 6) as u8, tail(0)], 2),
+                0x800..0xd800 => out.put([0xe0 | (code >> 12) as u8, tail(6), tail(0)], 3),
+                _ => at = self.rare_escape(code, at, out),
             }
-            let character = char::from_u32(code).unwrap_or_else(|| {
-                self.lone_surrogates += 1;
-                char::REPLACEMENT_CHARACTER
-            });
-            let mut utf8 = [0; 4];
-            let length = character.encode_utf8(&mut utf8).len();
-            out.put(utf8, length);
+            // Words are a few escapes each, so the space between them is not worth leaving the loop for.
+            if text.get(at) == Some(&b' ') {
+                out.put([b' '], 1);
+                at += 1;
+            }
         }
         if at > start {
             return Ok(at);
@@ -170,5 +166,24 @@ impl<'a> Cursor<'a> {
         };
         out.put([byte], 1);
         Ok(at + 2)
+    }
+
+    /// Takes the code unit before `at`, with the low surrogate after it if it needs one.
+    #[cold]
+    fn rare_escape(&mut self, mut code: u32, mut at: usize, out: &mut impl Sink) -> usize {
+        if (0xd800..0xdc00).contains(&code)
+            && let Some(low @ 0xdc00..0xe000) = code_unit(self.text, at)
+        {
+            code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
+            at += 6;
+        }
+        let character = char::from_u32(code).unwrap_or_else(|| {
+            self.lone_surrogates += 1;
+            char::REPLACEMENT_CHARACTER
+        });
+        let mut utf8 = [0; 4];
+        let length = character.encode_utf8(&mut utf8).len();
+        out.put(utf8, length);
+        at
     }
 }

@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BinaryArray, BooleanArray, Float64Array, Int64Array, StringArray, StructArray};
+use arrow_array::{
+    Array, ArrayRef, BinaryArray, BooleanArray, Float64Array, Int64Array, StringArray, StructArray, new_null_array,
+};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_json::writer::{EncoderOptions, make_encoder};
@@ -60,14 +62,31 @@ pub(crate) fn entries_of(array: &ArrayRef) -> Option<Entries> {
     let (offsets, values) = match (array.as_list_opt::<i32>(), array.as_map_opt()) {
         (Some(list), _) => (list.offsets(), list.values().clone()),
         (_, Some(map)) => (map.offsets(), Arc::new(map.entries().clone()) as ArrayRef),
+        _ if array.data_type().is_null() => (&OffsetBuffer::new_zeroed(array.len()), array.slice(0, 0)),
         _ => return None,
     };
     Some(Entries { offsets: offsets.clone(), nulls: array.nulls().cloned(), values })
 }
 
-/// A column that must be there, and must be text.
+/// Views a struct as its columns. A writer that infers types gives the type Null to what is null throughout.
+pub(crate) fn columns_of(array: &ArrayRef) -> Option<StructArray> {
+    let null = || StructArray::new_empty_fields(array.len(), Some(NullBuffer::new_null(array.len())));
+    array.as_struct_opt().cloned().or_else(|| array.data_type().is_null().then(null))
+}
+
+/// A column that must be there, unless its whole struct is of the type Null.
+pub(crate) fn column(columns: &StructArray, name: &str) -> Result<ArrayRef> {
+    let null = || (columns.num_columns() == 0).then(|| new_null_array(&DataType::Null, columns.len()));
+    columns
+        .column_by_name(name)
+        .cloned()
+        .or_else(null)
+        .ok_or_else(|| Error::BadFile(format!("it has no column {name:?}")))
+}
+
+/// A [`column`] that must be text.
 pub(crate) fn text_column(columns: &StructArray, name: &str) -> Result<StringArray> {
-    let column = columns.column_by_name(name).ok_or_else(|| Error::BadFile(format!("it has no column {name:?}")))?;
+    let column = &column(columns, name)?;
     let text = cast_if(column, DataType::Utf8, matches!(column.data_type(), DataType::Binary | DataType::Null));
     let wrong = || Error::BadFile(format!("the column {name:?} is {}, not text", column.data_type()));
     text.map(|text| text.as_string().clone()).ok_or_else(wrong)

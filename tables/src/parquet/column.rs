@@ -15,7 +15,7 @@ use parquet::schema::types::ColumnDescPtr;
 use super::hybrid;
 use super::levels::Entry;
 use crate::Result;
-use crate::rows::packed::{array_at, number_at, text_at};
+use crate::rows::packed::{array_at, number_at, put, text_at, wire};
 use crate::rows::{Interner, sort_prefix};
 use crate::schema::{Field, Kind};
 
@@ -76,20 +76,39 @@ impl Column {
     }
 
     /// Appends the values of a page to its levels.
+    #[inline(never)]
     pub(super) fn encode_values(&mut self, packed: &[u8], entries: &[Entry], out: &mut Vec<u8>) {
         let words = self.field.words();
         match self.field.kind {
             Kind::Bool => out.extend(entries.chunks(8).map(|byte| {
                 byte.iter().rev().fold(0, |bits, entry| bits << 1 | number_at(packed, entry.at as usize) as u8)
             })),
-            Kind::Int | Kind::Float => self.encode(entries, |at| number_at(packed, at).to_le_bytes(), out),
-            _ => self.encode(entries, |at| text_at(packed, at, words), out),
+            Kind::Int | Kind::Float => self.encode(
+                packed,
+                entries,
+                #[inline(always)]
+                |at| number_at(packed, at).to_le_bytes(),
+                out,
+            ),
+            _ => self.encode(
+                packed,
+                entries,
+                #[inline(always)]
+                |at| text_at(packed, at, words),
+                out,
+            ),
         }
     }
 
     #[inline(always)]
-    fn encode<V: AsRef<[u8]>>(&mut self, entries: &[Entry], value_at: impl Fn(usize) -> V, out: &mut Vec<u8>) {
-        if self.encoding == Encoding::RLE_DICTIONARY && self.look_up(entries, &value_at) {
+    fn encode<V: AsRef<[u8]>>(
+        &mut self,
+        packed: &[u8],
+        entries: &[Entry],
+        value_at: impl Fn(usize) -> V,
+        out: &mut Vec<u8>,
+    ) {
+        if self.encoding == Encoding::RLE_DICTIONARY && self.look_up(packed, entries, &value_at) {
             // Whole bytes waste bits, but zstd then sees what repeats, and more than wins them back.
             let needed = hybrid::bit_width(self.dictionary.len().saturating_sub(1) as u32).max(1);
             let width = if needed <= 4 { needed.next_power_of_two() } else { needed.next_multiple_of(8) };
@@ -107,21 +126,28 @@ impl Column {
 
     /// Finds each value's index in the dictionary. Returns whether the page should use them.
     #[inline(always)]
-    fn look_up<V: AsRef<[u8]>>(&mut self, entries: &[Entry], value_at: impl Fn(usize) -> V) -> bool {
+    fn look_up<V: AsRef<[u8]>>(&mut self, packed: &[u8], entries: &[Entry], value_at: impl Fn(usize) -> V) -> bool {
         if self.dictionary.size() > MAX_DICTIONARY {
             return false;
         }
         let on_trial = self.dictionary.len() == 0;
-        let mut last = (u32::MAX, 0);
+        let (mut last, mut words) = ((u32::MAX, 0), [None; 256]);
         self.indexes.clear();
         for batch in entries.chunks(TRIAL) {
-            self.indexes.extend(batch.iter().map(|entry| {
-                // The rows of one entity share their id, and all rows their key.
-                if entry.at != last.0 {
-                    last = (entry.at, self.dictionary.intern(value_at(entry.at as usize).as_ref()));
-                }
-                last.1
-            }));
+            for entry in batch {
+                let at = entry.at as usize;
+                // Neither a word nor the id or key that rows share needs hashing again.
+                let index = if wire::of(packed[at]) == wire::WORD {
+                    *words[usize::from(packed[at + 1])]
+                        .get_or_insert_with(|| self.dictionary.intern(value_at(at).as_ref()))
+                } else if entry.at == last.0 {
+                    last.1
+                } else {
+                    last = (entry.at, self.dictionary.intern(value_at(at).as_ref()));
+                    last.1
+                };
+                self.indexes.push(index);
+            }
             if on_trial && self.dictionary.len() * 10 > self.indexes.len() * 9 {
                 self.dictionary.clear();
                 return false;
@@ -217,7 +243,7 @@ impl Column {
 #[inline(always)]
 fn write_plain(value: &[u8], is_text: bool, out: &mut Vec<u8>) {
     if is_text {
-        out.extend_from_slice(&(value.len() as u32).to_le_bytes());
+        put(out, (value.len() as u32).to_le_bytes(), 4);
     }
     out.extend_from_slice(value);
 }

@@ -15,7 +15,7 @@ use super::levels::{self, Definition, Entry, Repetition};
 use super::message::message;
 use crate::Result;
 use crate::rows::packed::wire;
-use crate::rows::tree::{ROOT, Tree};
+use crate::rows::tree::{NODES, ROOT, Tree};
 use crate::rows::{Packer, Record};
 use crate::schema::{Columns, Kind, TEXT_ELEMENT, claim_label};
 
@@ -37,7 +37,7 @@ pub struct Encoder {
     /// The open page: the key, then each record's id and rows.
     page: Packer,
     /// The open page's values, by node. The root has one for each row, and one for the row to come.
-    entries: Vec<Vec<Entry>>,
+    entries: Box<[Vec<Entry>; NODES]>,
     pages: Pages,
     group_rows: usize,
     group_bytes: usize,
@@ -60,22 +60,25 @@ impl Encoder {
         let tree = Tree::new(columns);
         let schema = SchemaDescriptor::new(message(columns)?);
         let mut descriptors = schema.columns().iter().cloned();
-        let leaves = tree.nodes.iter().map(|node| {
-            node.field.children().is_empty().then(|| Some(Column::new(node.field, descriptors.next()?))).flatten()
-        });
-        let compressor = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
+        let leaves = tree
+            .nodes
+            .iter()
+            .map(|node| node.children().is_empty().then(|| Some(Column::new(*node, descriptors.next()?))).flatten());
+        let mut compressor = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
+        // Every reader then notices a page that has rotted, ours in a join or subset included.
+        compressor.include_checksum(true)?;
         let pages = Pages { columns: leaves.collect(), compressor, buffer: Vec::new() };
-        let node_of = |wanted: fn(Kind) -> bool| tree.nodes.iter().position(|node| wanted(node.field.kind));
+        let node_of = |wanted: fn(Kind) -> bool| tree.nodes.iter().position(|node| wanted(node.kind));
         let id_node = node_of(|kind| matches!(kind, Kind::Id)).expect("every table has a sort column");
         let key_node = node_of(|kind| matches!(kind, Kind::Key));
 
-        let sort_names = [tree.nodes[id_node].field.name, claim_label::FIELD.name];
+        let sort_names = [tree.nodes[id_node].name, claim_label::FIELD.name];
         let sorting = sort_names.iter().filter_map(|name| {
             let column_idx = schema.columns().iter().position(|column| column.path().parts() == [*name])? as i32;
             Some(SortingColumn { column_idx, descending: false, nulls_first: true })
         });
         let properties = Arc::new(WriterProperties::builder().set_sorting_columns(Some(sorting.collect())).build());
-        let entries = vec![Vec::new(); tree.nodes.len()];
+        let entries = Box::new([const { Vec::new() }; NODES]);
         let page = Packer::default();
         Ok(Encoder { tree, schema, properties, id_node, key_node, page, entries, pages, group_rows: 0, group_bytes: 0 })
     }
@@ -84,9 +87,8 @@ impl Encoder {
         Ok(SerializedFileWriter::new(out, self.schema.root_schema_ptr(), self.properties.clone())?)
     }
 
-    #[inline]
     pub(super) fn push(&mut self, key: &str, record: Record) -> Result<()> {
-        let entries = &mut self.entries[..];
+        let entries = &mut *self.entries;
         if entries[ROOT].is_empty() {
             entries[ROOT].push(Entry { parent: 0, at: 0 });
             self.page.text(&TEXT_ELEMENT, key.as_bytes());
@@ -95,10 +97,15 @@ impl Encoder {
         self.page.text(&TEXT_ELEMENT, record.id);
         let start = self.page.len();
         self.page.bytes.extend_from_slice(record.packed);
-        self.tree.walk(&self.page.bytes, start, |node, parent, at| {
-            let parent = entries[parent].len() as u32 - 1;
-            entries[node].push(Entry { parent, at: at as u32 });
-        });
+        self.tree.walk(
+            &self.page.bytes,
+            start,
+            #[inline(always)]
+            |node, parent, at| {
+                let parent = entries[parent].len() as u32 - 1;
+                entries[node].push(Entry { parent, at: at as u32 });
+            },
+        );
         let rows = entries[ROOT].len() - 1;
         if !record.id.is_empty() {
             entries[self.id_node].extend((first_row..rows as u32).map(|parent| Entry { parent, at: id_at }));
@@ -118,7 +125,7 @@ impl Encoder {
         if let Some(node) = self.key_node {
             self.entries[node].extend((0..rows as u32).map(|parent| Entry { parent, at: 0 }));
         }
-        let page = Page { tree: &self.tree, packed: &self.page.bytes, entries: &self.entries, rows };
+        let page = Page { tree: &self.tree, packed: &self.page.bytes, entries: &*self.entries, rows };
         let (repetition, definition) = levels::of_rows(rows);
         page.encode_node(ROOT, &repetition, &definition, &mut self.pages)?;
         self.entries.iter_mut().for_each(Vec::clear);
@@ -157,12 +164,12 @@ struct Page<'a> {
 
 impl Page<'_> {
     fn children(&self, node: usize) -> impl Iterator<Item = usize> {
-        self.tree.nodes[node].field.children().iter().map(move |child| self.tree.child(node, child.number))
+        self.tree.nodes[node].children().iter().map(move |child| self.tree.child(node, child.number))
     }
 
     /// Encodes every column under a field that has entries, given its own levels.
     fn encode_node(&self, node: usize, repetition: &Repetition, own: &Definition, pages: &mut Pages) -> Result<()> {
-        match self.tree.nodes[node].field.kind {
+        match self.tree.nodes[node].kind {
             Kind::Struct(_) => {
                 let mut empty_pages = EmptyPages::new();
                 self.children(node).try_for_each(|child| match &self.entries[child][..] {
@@ -174,7 +181,7 @@ impl Page<'_> {
                 let element = self.tree.child(node, 0);
                 let is_null = |entry: &Entry| wire::of(self.packed[entry.at as usize]) == wire::NULL;
                 let (repetition, definition) = own.elements(repetition, &self.entries[element], is_null);
-                if !self.tree.nodes[element].field.children().is_empty() {
+                if !self.tree.nodes[element].children().is_empty() {
                     return self.encode_node(element, &repetition, &definition, pages);
                 }
                 let values: Vec<Entry> =
@@ -195,8 +202,7 @@ impl Page<'_> {
         pages: &mut Pages,
     ) -> Result<()> {
         let Some(column) = &mut pages.columns[node] else {
-            let widened =
-                matches!(self.tree.nodes[node].field.kind, Kind::List(_)).then(|| repetition.in_absent_list());
+            let widened = matches!(self.tree.nodes[node].kind, Kind::List(_)).then(|| repetition.in_absent_list());
             let (repetition, empty_pages) = match &widened {
                 Some(repetition) => (repetition, &mut EmptyPages::new()),
                 None => (repetition, empty_pages),

@@ -10,11 +10,13 @@ mod hybrid;
 mod levels;
 mod message;
 mod reader;
+mod selection;
 mod wanted;
 mod writer;
 
-pub(crate) use arrays::{Entries, Foreign, Packable, entries_of, text_column};
+pub(crate) use arrays::{Entries, Foreign, Packable, column, columns_of, entries_of, text_column};
 pub use encoder::Encoder;
 pub use reader::{ReadAt, Reader};
+pub use selection::Selection;
 pub use wanted::{IdRange, Wanted};
 pub use writer::{Writer, Written};

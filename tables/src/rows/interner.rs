@@ -53,12 +53,18 @@ impl Interner {
     #[inline(always)]
     pub(crate) fn find(&self, text: &[u8]) -> Option<u32> {
         let edges = edges(text);
-        let same = |entry: &Entry| {
-            entry.edges == edges
-                && entry.length as usize == text.len()
-                && (text.len() <= INLINE || self.get(entry.number) == text)
+        let found = if text.len() <= INLINE {
+            let length = text.len() as u32;
+            self.table.find(hash(&self.hasher, text), |entry| (entry.edges, entry.length) == (edges, length))
+        } else {
+            self.find_long(text)
         };
-        self.table.find(hash(&self.hasher, text), same).map(|entry| entry.number)
+        found.map(|entry| entry.number)
+    }
+
+    #[inline(never)]
+    fn find_long(&self, text: &[u8]) -> Option<&Entry> {
+        self.table.find(hash(&self.hasher, text), |entry| self.get(entry.number) == text)
     }
 
     #[inline(always)]
@@ -66,6 +72,7 @@ impl Interner {
         self.find(text).unwrap_or_else(|| self.insert(text))
     }
 
+    #[inline(never)]
     fn insert(&mut self, text: &[u8]) -> u32 {
         let Interner { table, hasher, bytes, ends } = self;
         let entry = Entry { edges: edges(text), length: text.len() as u32, number: ends.len() as u32 };

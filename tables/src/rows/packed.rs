@@ -40,6 +40,27 @@ fn tag(field: &Field, wire: u8) -> u8 {
     field.number << 3 | wire
 }
 
+/// Appends the first `length` of `array`. A copy of fixed size is one instruction, so it is faster to copy all of it.
+///
+/// `extend_from_slice` would do, but the compiler calls it out of line wherever it guesses that code is cold, which
+/// in a parser is nearly everywhere.
+#[inline(always)]
+pub(crate) fn put<const N: usize>(bytes: &mut Vec<u8>, array: [u8; N], length: usize) {
+    #[cold]
+    fn grow(bytes: &mut Vec<u8>, room: usize) {
+        bytes.reserve(room);
+    }
+    let end = bytes.len();
+    if bytes.capacity() - end < N {
+        grow(bytes, N);
+    }
+    // SAFETY: there is room for N bytes after `end`, all N are written, and the length grows by at most N.
+    unsafe {
+        bytes.as_mut_ptr().add(end).cast::<[u8; N]>().write(array);
+        bytes.set_len(end + length.min(N));
+    }
+}
+
 /// The length written at `at`, and the position after it.
 #[inline(always)]
 pub(crate) fn read_length(bytes: &[u8], at: usize) -> (usize, usize) {
@@ -52,7 +73,7 @@ pub(crate) fn read_length(bytes: &[u8], at: usize) -> (usize, usize) {
 #[inline(always)]
 pub(crate) fn write_length(bytes: &mut Vec<u8>, length: usize) {
     if length < LONG.into() {
-        bytes.push(length as u8);
+        put(bytes, [length as u8], 1);
     } else {
         bytes.push(LONG);
         bytes.extend_from_slice(&(length as u32).to_le_bytes());
@@ -71,16 +92,12 @@ pub(crate) fn array_at<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
 /// The position after the tag at `at` and its value. An `OPEN` tag has none of its own.
 #[inline(always)]
 pub(crate) fn step(bytes: &[u8], at: usize) -> usize {
-    match wire::of(bytes[at]) {
-        wire::TEXT => {
-            let (length, start) = read_length(bytes, at + 1);
-            start + length
-        }
-        wire::WORD | wire::SMALL => at + 2,
-        wire::MEDIUM => at + 5,
-        wire::WIDE => at + 9,
-        _ => at + 1,
+    let wire = wire::of(bytes[at]);
+    if wire == wire::TEXT {
+        let (length, start) = read_length(bytes, at + 1);
+        return start + length;
     }
+    at + [1, 1, 2, 2, 5, 9, 1, 1][usize::from(wire)]
 }
 
 /// The text whose tag is at `at`.
@@ -116,6 +133,11 @@ impl Packer {
     }
 
     #[inline(always)]
+    fn put<const N: usize>(&mut self, array: [u8; N]) {
+        put(&mut self.bytes, array, N);
+    }
+
+    #[inline(always)]
     pub(crate) fn truncate(&mut self, length: usize) {
         self.bytes.truncate(length);
     }
@@ -137,7 +159,7 @@ impl Packer {
         field: &Field,
         write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.bytes.extend_from_slice(&[tag(field, wire::TEXT), LONG]);
+        self.put([tag(field, wire::TEXT), LONG]);
         let start = self.len();
         write(&mut self.bytes)?;
         let length = self.len() - start;
@@ -156,16 +178,16 @@ impl Packer {
 
     #[inline(always)]
     pub(crate) fn word(&mut self, field: &Field, index: usize) {
-        self.bytes.extend_from_slice(&[tag(field, wire::WORD), index as u8]);
+        self.put([tag(field, wire::WORD), index as u8]);
     }
 
     #[inline(always)]
     pub(crate) fn int(&mut self, field: &Field, value: i64) {
         if let Ok(small) = u8::try_from(value) {
-            self.bytes.extend_from_slice(&[tag(field, wire::SMALL), small]);
+            self.put([tag(field, wire::SMALL), small]);
         } else if let Ok(medium) = u32::try_from(value) {
             let [a, b, c, d] = medium.to_le_bytes();
-            self.bytes.extend_from_slice(&[tag(field, wire::MEDIUM), a, b, c, d]);
+            self.put([tag(field, wire::MEDIUM), a, b, c, d]);
         } else {
             self.wide(field, value as u64);
         }
@@ -201,14 +223,14 @@ impl Packer {
     /// Begins a struct or list, and returns where.
     #[inline(always)]
     pub(crate) fn open(&mut self, field: &Field) -> usize {
-        self.bytes.push(tag(field, wire::OPEN));
+        self.put([tag(field, wire::OPEN)]);
         self.len() - 1
     }
 
     /// Ends a struct or row.
     #[inline(always)]
     pub(crate) fn end(&mut self) {
-        self.bytes.push(END);
+        self.put([END]);
     }
 
     /// Ends the list that was opened at `start`. An empty list is null.

@@ -5,59 +5,59 @@ use crate::schema::{Columns, Field, Kind, field};
 
 /// The node of the row itself.
 pub(crate) const ROOT: usize = 0;
+/// A node is a byte, so an array of this length needs no bounds check.
+pub(crate) const NODES: usize = 256;
 
 /// A table's fields, numbered depth first, so that its leaves are in the order of Parquet's columns.
 pub(crate) struct Tree {
-    pub(crate) nodes: Vec<Node>,
-}
-
-pub(crate) struct Node {
-    pub(crate) field: Field,
-    pub(crate) parent: u8,
-    /// The node of each field number.
-    children: [u8; 32],
+    pub(crate) nodes: Vec<Field>,
+    parents: [u8; NODES],
+    /// By node and field number.
+    children: Box<[[u8; 32]; NODES]>,
 }
 
 impl Tree {
     pub(crate) fn new(columns: Columns) -> Tree {
-        let mut tree = Tree { nodes: Vec::new() };
-        tree.add(field(0, "schema", Kind::Struct(columns)), ROOT);
+        let mut tree = Tree { nodes: Vec::new(), parents: [0; NODES], children: Box::new([[0; 32]; NODES]) };
+        tree.add(field(0, "schema", Kind::Struct(columns)), ROOT as u8);
         tree
     }
 
-    fn add(&mut self, field: Field, parent: usize) -> u8 {
-        let node = self.nodes.len();
-        self.nodes.push(Node { field, parent: parent as u8, children: [0; 32] });
+    fn add(&mut self, field: Field, parent: u8) -> u8 {
+        let node = u8::try_from(self.nodes.len()).expect("no table has more than 256 fields");
+        self.nodes.push(field);
+        self.parents[usize::from(node)] = parent;
         for child in field.children() {
-            self.nodes[node].children[usize::from(child.number)] = self.add(*child, node);
+            self.children[usize::from(node)][usize::from(child.number)] = self.add(*child, node);
         }
-        u8::try_from(node).expect("no table has 256 fields")
+        node
     }
 
     #[inline(always)]
     pub(crate) fn child(&self, node: usize, number: u8) -> usize {
-        self.nodes[node].children[usize::from(number & 31)].into()
+        self.children[node][usize::from(number)].into()
     }
 
     /// Calls `visit(node, parent, at)` for every value from `at` on, and `visit(ROOT, ROOT, at)` where a row ends.
     #[inline(always)]
     pub(crate) fn walk(&self, bytes: &[u8], mut at: usize, mut visit: impl FnMut(usize, usize, usize)) {
-        let mut parent = ROOT;
+        let mut open = ROOT as u8;
         while let Some(&tag) = bytes.get(at) {
+            let parent = usize::from(open);
             if tag == END {
                 if parent == ROOT {
                     visit(ROOT, ROOT, at);
                 }
-                parent = self.nodes[parent].parent.into();
-                at += 1;
+                (open, at) = (self.parents[parent], at + 1);
                 continue;
             }
             let node = self.child(parent, number_of(tag));
             visit(node, parent, at);
-            if wire::of(tag) == wire::OPEN {
-                parent = node;
+            // Rows repeat their shapes, so these branches are predicted, and beat any arithmetic on the tag.
+            match wire::of(tag) {
+                wire::OPEN => (open, at) = (node as u8, at + 1),
+                _ => at = step(bytes, at),
             }
-            at = step(bytes, at);
         }
     }
 }

@@ -58,6 +58,11 @@ impl Cutter {
         Cutter { block: Vec::new(), limit: block_bytes(plan), rows: 0, last: 0, letter: None, run: 0 }
     }
 
+    /// An empty cutter for blocks of the same size.
+    pub(super) fn sibling(&self) -> Cutter {
+        Cutter { block: Vec::new(), rows: 0, ..*self }
+    }
+
     /// Adds the next record, and may first hand a block to `emit`.
     #[inline(always)]
     pub fn push(&mut self, record: Record, emit: &mut dyn FnMut(Cut) -> Result<()>) -> Result<()> {

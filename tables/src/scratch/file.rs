@@ -13,7 +13,8 @@ use crate::parquet::{Encoder, IdRange, Reader, Writer};
 use crate::rows::records;
 use crate::{Error, Result, schema};
 
-const ZSTD_LEVEL: i32 = 1;
+/// Below this size zstd spends longer on its Huffman tables than they are worth, and its negative levels have none.
+const SMALL_BLOCK: usize = 32 << 10;
 
 /// The compressors and encoders that a job's scratch files share.
 #[derive(Default)]
@@ -33,10 +34,8 @@ impl Codec {
     }
 
     fn compress(&mut self, packed: &[u8]) -> io::Result<&[u8]> {
-        let compressor = match &mut self.compressor {
-            Some(compressor) => compressor,
-            none => none.insert(zstd::bulk::Compressor::new(ZSTD_LEVEL)?),
-        };
+        let compressor = self.compressor.get_or_insert_default();
+        compressor.set_compression_level(if packed.len() < SMALL_BLOCK { -1 } else { 1 })?;
         self.buffer.clear();
         self.buffer.reserve(zstd::compress_bound(packed.len()));
         compressor.compress_to_buffer(packed, &mut self.buffer)?;

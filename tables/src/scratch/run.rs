@@ -38,6 +38,8 @@ pub struct Run {
     entities: Vec<Entity>,
     ids: Vec<u8>,
     cutter: Cutter,
+    /// One for each key of the table that is being flushed.
+    cutters: Vec<Cutter>,
     chunk: u32,
     collects_refs: bool,
     /// What went in, and what has come out. Producers count their own input here.
@@ -81,6 +83,7 @@ impl Run {
             entities: Vec::new(),
             ids: Vec::new(),
             cutter: Cutter::new(plan),
+            cutters: Vec::new(),
             chunk,
             collects_refs: plan.builds(Table::Refs),
             tallies: Tallies::default(),
@@ -251,27 +254,24 @@ impl Run {
         if rows.pieces.is_empty() {
             return Ok(());
         }
-        let mut by_key: Vec<Vec<(Range<u32>, Piece)>> = vec![Vec::new(); rows.keys.len().max(1)];
-        for &index in order {
-            let entity = &self.entities[index as usize];
-            if table.home(entity.set) == set {
-                for piece in self.pieces(index, table) {
-                    by_key[piece.key as usize].push((entity.id.clone(), *piece));
-                }
+        let name = |key: u32| if table.key_column().is_some() { rows.keys.get(key) } else { UNSPLIT.as_bytes() };
+        let mut emit = |key: u32, cut: Cut| sink(set, table, &String::from_utf8_lossy(name(key)), cut);
+        // Rows are read in the order in which they lie and dealt out to their keys, which is kind to the cache.
+        let mut cutters = std::mem::take(&mut self.cutters);
+        cutters.resize_with(cutters.len().max(rows.keys.len()).max(1), || self.cutter.sibling());
+        cutters.iter_mut().for_each(|cutter| cutter.run = self.cutter.run);
+        for &index in order.iter().filter(|&&index| table.home(self.entities[index as usize].set) == set) {
+            let id = self.id(index);
+            for piece in self.pieces(index, table) {
+                let record = Record { id, count: piece.count, packed: rows.packed(piece) };
+                cutters[piece.key as usize].push(record, &mut |cut| emit(piece.key, cut))?;
             }
         }
-        let name =
-            |key: usize| if table.key_column().is_some() { rows.keys.get(key as u32) } else { UNSPLIT.as_bytes() };
-        let filled = by_key.iter().enumerate().filter(|(_, pieces)| !pieces.is_empty());
-        for (key, pieces) in filled.sorted_by_key(|&(key, _)| name(key)) {
-            let key = String::from_utf8_lossy(name(key));
-            let emit = &mut |cut: Cut| sink(set, table, &key, cut);
-            for (id, piece) in pieces {
-                let id = &self.ids[id.start as usize..id.end as usize];
-                self.cutter.push(Record { id, count: piece.count, packed: rows.packed(piece) }, emit)?;
-            }
-            self.cutter.flush(emit)?;
+        // Neighbouring small keys are sorted by one job, which can then read them in one request.
+        for key in (0..rows.keys.len().max(1) as u32).sorted_by_key(|&key| name(key)) {
+            cutters[key as usize].flush(&mut |cut| emit(key, cut))?;
         }
+        self.cutters = cutters;
         Ok(())
     }
 

@@ -22,6 +22,9 @@ const BY_LANGUAGE: Columns = &[PATH, ROWS, SIZE, id("language"), MIN_ID, MAX_ID,
 const BY_SITE: Columns = &[PATH, ROWS, SIZE, id("site"), MIN_ID, MAX_ID, BLOCKS];
 const UNSPLIT: Columns = &[PATH, ROWS, SIZE, id("partition"), MIN_ID, MAX_ID, BLOCKS];
 
+/// Each column that is read costs a decompressor, and merges need only these.
+const READ: Columns = &[id(PATH.name), ROWS, BLOCKS];
+
 fn columns(table: Table) -> Columns {
     match table.key_column() {
         Some("site") => BY_SITE,
@@ -53,12 +56,12 @@ pub fn write(table: Table, partitions: Vec<Partition>) -> Result<Vec<u8>> {
 }
 
 /// The partitions that a sidecar lists.
-pub fn read(table: Table, bytes: Bytes) -> Result<Vec<Partition>> {
+pub fn read(bytes: Bytes) -> Result<Vec<Partition>> {
     let damaged = || Error::BadFile("it does not agree with its own checksums".into());
     let mut partitions = Vec::new();
     // The parquet crate may panic on a damaged footer, and nothing here outlives that.
     let scan = std::panic::AssertUnwindSafe(|| {
-        Reader::open(Arc::new(bytes))?.scan(columns(table), &IdRange::default(), &mut |record| {
+        Reader::open(Arc::new(bytes))?.scan(READ, &IdRange::default(), &mut |record| {
             for row in record.rows() {
                 let partition = row.get(&BLOCKS).and_then(|blocks| sealed::decode::<Partition>(blocks.bytes()));
                 partitions

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use wikiparq_proto::{Compression, Input, Layout, ListedChunk, Notes, Record, Selection, Stage, Step, Table};
+use wikiparq_proto::{Compression, Input, Layout, ListedChunk, Notes, Record, Stage, Step, Table, sealed};
 use wikiparq_tables::dump::{Chunk, Lines};
-use wikiparq_tables::parquet::{IdRange, Reader, Wanted};
+use wikiparq_tables::parquet::{IdRange, Reader, Selection, Wanted};
 use wikiparq_tables::processed::Flattener;
 use wikiparq_tables::scratch::{Cut, CutSink, Run};
 use wikiparq_tables::{BadLine, Error as TableError, Parser, refs, schema};
@@ -127,11 +127,9 @@ fn processed(context: &Context, chunk: &ListedChunk, run: &mut Run, sink: &mut C
 /// Copies the chosen entities' rows from the parent release, and all the names that its claims use.
 fn subset(context: &Context, chunk: &ListedChunk, run: &mut Run, sink: &mut CutSink) -> Result<Record> {
     let (set, table, path) = (chunk.set(), chunk.table(), context.release.layout.selection());
-    let selection: Selection = context
-        .release
-        .message(&path)?
-        .ok_or_else(|| JobError::Fatal(format!("{path} is damaged: run `subset` again")))?;
-    let (chosen, everything) = (&selection.ids[..], IdRange::default());
+    let stored = context.release.get(&path)?.and_then(|bytes| sealed::unseal(&bytes));
+    let lost = || JobError::Fatal(format!("{path} is missing or damaged: run `subset` again"));
+    let (chosen, everything) = (Selection::decode(&stored.ok_or_else(lost)?), IdRange::default());
     let wanted: &dyn Wanted = if table == Table::ClaimsLabels { &everything } else { &chosen };
     for part in chunk.parts.iter().filter(|part| wanted.overlaps(part.min_id.as_bytes(), part.max_id.as_bytes())) {
         StoredFile::of(&context.release.store, part).read(|reader| {

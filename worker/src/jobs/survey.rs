@@ -46,7 +46,7 @@ pub(super) fn read(context: &Context, set: Set, table: Table, writers: &[Task]) 
     for batch in writers.chunks(8 * store.concurrency()) {
         let paths: Vec<_> = batch.iter().map(|&writer| (writer, context.sidecar(writer, set, table))).collect();
         let sidecars = in_parallel(store.concurrency(), paths, |(writer, path)| {
-            let partitions = store.read(&path).map_err(TableError::from).and_then(|bytes| sidecar::read(table, bytes));
+            let partitions = store.read(&path).map_err(TableError::from).and_then(sidecar::read);
             partitions.map_err(|error| JobError::blame(writer, &path, error))
         })?;
         for (writer, partitions) in batch.iter().zip(sidecars) {

@@ -33,7 +33,9 @@ pub(super) fn entity(id: &str, found: &Found) -> Json {
         if let Some((path, Ok(value))) =
             row.text(&unmapped::PATH).zip(row.text(&unmapped::JSON).map(serde_json::from_str))
         {
-            restore(&mut entity, path, value);
+            // Commons calls its claims `statements`.
+            let path = path.strip_prefix("statements.").map_or(path.to_owned(), |rest| format!("claims.{rest}"));
+            restore(&mut entity, &path, value);
         }
     }
     entity

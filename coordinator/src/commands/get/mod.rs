@@ -15,9 +15,9 @@ use wikiparq_tables::parquet::Wanted;
 use wikiparq_tables::rows::{Record, Row, records};
 use wikiparq_tables::schema;
 
-use crate::cli::arguments::Get;
-use crate::finish::Published;
-use crate::source::subset::normal_id;
+use crate::arguments::Get;
+use crate::ids::normal_id;
+use crate::published::Published;
 use crate::words;
 
 /// The rows that were found, by id. Each entry has a table, a key, and a block of records.

@@ -101,6 +101,11 @@ impl<'a> Names<'a> {
 /// As much of a time as its precision vouches for: 9 is a year, 10 a month, and 11 a day.
 fn date(time: &str, precision: i64) -> String {
     let day = time.trim_start_matches('+').split('T').next().unwrap_or_default();
+    // Old dumps pad the year to eleven digits.
+    let padding = day
+        .find('-')
+        .map_or(0, |year| day.bytes().take(year.saturating_sub(4)).take_while(|&digit| digit == b'0').count());
+    let day = &day[padding..];
     let dropped = (11 - precision.clamp(9, 11)) as usize;
     day.rsplitn(dropped + 1, '-').last().unwrap_or(day).to_owned()
 }

@@ -12,8 +12,8 @@ use wikiparq_backend::store::Location;
 use wikiparq_proto::{Filters, Layout, Set, Table};
 use wikiparq_worker::options::{LogFormat, Resources};
 
+use crate::ids::normal_id;
 use crate::source::site::OFFICIAL;
-use crate::source::subset::normal_id;
 
 /// Turns Wikidata's JSON dump into sorted Parquet tables.
 ///

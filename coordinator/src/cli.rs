@@ -1,7 +1,5 @@
 //! Reads the command line, and runs the command.
 
-pub(crate) mod arguments;
-
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -10,8 +8,8 @@ use clap::{CommandFactory, Parser};
 use wikiparq_backend::telemetry::Telemetry;
 use wikiparq_worker::options::LogFormat;
 
-use self::arguments::{Arguments, Command};
-use crate::commands::{Shelf, diff, download, get, run, status, upkeep, verify};
+use crate::arguments::{Arguments, Command};
+use crate::commands::{Shelf, begin, diff, download, get, proceed, status, upkeep, verify};
 use crate::planner::Goal;
 
 /// Exits with 0 on success, 2 on wrong usage, and 1 otherwise.
@@ -39,13 +37,13 @@ fn dispatch(arguments: Arguments) -> Result<()> {
     let shelf = &Shelf::new(&arguments.store, arguments.name, arguments.log_format == LogFormat::Text);
     let out = &mut io::stdout().lock();
     match arguments.command {
-        Command::Release(from) => run::from_source(shelf, &from, Goal::Release, out),
-        Command::Partition(from) => run::from_source(shelf, &from, Goal::Partition, out),
-        Command::Group(running) => run::stage(shelf, &running, Goal::Group, out),
-        Command::Finalise { set, running } => run::stage(shelf, &running, Goal::Finalise(set), out),
-        Command::Promote => run::promote(shelf, out),
-        Command::Resume { skip_bad_lines, running } => run::resume(shelf, &running, skip_bad_lines, out),
-        Command::Subset(subset) => run::subset(shelf, &subset, out),
+        Command::Release(from) => begin::from_source(shelf, &from, Goal::Release, out),
+        Command::Partition(from) => begin::from_source(shelf, &from, Goal::Partition, out),
+        Command::Group(running) => proceed::stage(shelf, &running, Goal::Group, out),
+        Command::Finalise { set, running } => proceed::stage(shelf, &running, Goal::Finalise(set), out),
+        Command::Promote => proceed::promote(shelf, out),
+        Command::Resume { skip_bad_lines, running } => proceed::resume(shelf, &running, skip_bad_lines, out),
+        Command::Subset(subset) => begin::subset(shelf, &subset, out),
         Command::Status(options) => status::run(shelf, &options, out),
         Command::Cancel => upkeep::cancel(shelf, out),
         Command::List { json } => upkeep::list(shelf, json, out),

@@ -1,24 +1,24 @@
-//! The commands that make a release: whole, or a stage at a time.
+//! The commands that make a plan and run it: `release`, `partition` and `subset`.
 
 use std::io::Write;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use itertools::Itertools;
 use tracing::info;
 use url::Url;
-use wikiparq_proto::{Plan, Stage, Step, sealed};
-use wikiparq_worker::Release;
+use wikiparq_proto::{Plan, sealed};
 
 use super::Shelf;
 use super::adopt::{Found, adopt};
 use super::runner::Runner;
-use crate::cli::arguments::{Format, FromSource, Running, Subset};
-use crate::finish::{self, Pointer, Published, cards, summary};
-use crate::planner::{Goal, Ledger, Planner};
+use crate::arguments::{Format, FromSource, Subset};
+use crate::finish::{self, Pointer, cards, summary};
+use crate::planner::{Goal, Ledger};
+use crate::published::Published;
 use crate::source::estimate::{check_room, estimate};
 use crate::source::subset::{self, Choice};
 use crate::source::{self, Request, Supply, site};
-use crate::words;
+use crate::{ids, words};
 
 /// `release` and `partition`.
 pub(crate) fn from_source(shelf: &Shelf, from: &FromSource, goal: Goal, out: &mut dyn Write) -> Result<()> {
@@ -128,7 +128,7 @@ fn begin(
 }
 
 fn how(plan: &Plan) -> String {
-    plan.chunk_count().map_or("one stream".to_owned(), |count| format!("{count} chunks"))
+    plan.chunk_count().map_or("one stream".to_owned(), |count| words::counted(count, "chunk"))
 }
 
 /// `--dry-run`.
@@ -152,79 +152,10 @@ fn describe(shelf: &Shelf, plan: &Plan, supply: &Supply, out: &mut dyn Write) ->
     Ok(writeln!(out, "\n{}", words::table(&["", "size"], 1, rows.map(|(what, bytes)| vec![what, words::size(bytes)])))?)
 }
 
-fn stored(shelf: &Shelf) -> Result<(Release, Plan)> {
-    let release = shelf.current()?;
-    let plan = release
-        .plan()?
-        .with_context(|| format!("{} is promoted, and its work has been deleted", release.layout.name()))?;
-    Ok((release, plan))
-}
-
-/// `group` and `finalise`.
-pub(crate) fn stage(shelf: &Shelf, running: &Running, goal: Goal, out: &mut dyn Write) -> Result<()> {
-    let (runner, (release, plan)) = (Runner::new(shelf, running)?, stored(shelf)?);
-    if let Goal::Finalise(Some(set)) = goal
-        && !plan.sets().contains(&set)
-    {
-        bail!("{} has no set {set}: processed tables without a release are all `main`", plan.name);
-    }
-    let ledger = Ledger::load(&release, &plan)?;
-    let standings = Planner::new(&plan, goal).standings(&ledger);
-    let needed =
-        [(Step::Partition, "chunks are not COMPLETE", "partition"), (Step::Group, "groups are unfinished", "group")];
-    for (step, what, verb) in needed.into_iter().take(if goal == Goal::Group { 1 } else { 2 }) {
-        let stage = Stage::whole(step);
-        let size = standings.iter().find(|standing| standing.stage == stage).and_then(|standing| standing.size);
-        // A stream that has not been read to its end has at least one more chunk.
-        let size = size.unwrap_or(if step == Step::Partition { ledger.count(stage.at(Step::Ingest)) + 1 } else { 0 });
-        let missing = (0..size).map(|index| stage.task(index)).filter(|&task| !ledger.has(task)).collect_vec();
-        if !missing.is_empty() {
-            let names = words::some(missing.into_iter().map(|task| plan.describe(task)));
-            bail!(
-                "these {what}: {names}. Run `wikiparq {verb}` again, or go on to the end with:  {}",
-                shelf.command("resume", &plan.name)
-            );
-        }
-    }
-    release.delete(
-        &cards::stale_figures(&plan, &ledger).into_iter().map(|task| release.layout.record(task)).collect_vec(),
-    )?;
-    runner.run(plan, goal, &Supply::default(), out)
-}
-
-pub(crate) fn resume(shelf: &Shelf, running: &Running, skip_bad_lines: bool, out: &mut dyn Write) -> Result<()> {
-    let (runner, (release, plan)) = (Runner::new(shelf, running)?, stored(shelf)?);
-    if plan.is_dump() && Ledger::load(&release, &plan)?.only(Stage::whole(Step::Check)).is_none() {
-        source::check_unchanged(&plan, &wikiparq_worker::Access::Unlimited)?;
-    }
-    runner.run(
-        Plan { skip_bad_lines: skip_bad_lines || plan.skip_bad_lines, ..plan },
-        Goal::Release,
-        &Supply::default(),
-        out,
-    )
-}
-
-pub(crate) fn promote(shelf: &Shelf, out: &mut dyn Write) -> Result<()> {
-    let release = shelf.current()?;
-    match release.plan()? {
-        Some(plan) => _ = finish::promote(&release, &plan, &Ledger::load(&release, &plan)?, Pointer::Move)?,
-        None => finish::point_latest(&release, &shelf.published(release.layout.name())?.manifest)?,
-    }
-    let name = release.layout.name();
-    let is_latest = shelf.latest_name()?.is_some_and(|latest| latest == name);
-    let pointer = if is_latest {
-        "It is the latest"
-    } else {
-        "It is filtered or older, so it is not the latest; promote it again to make it so"
-    };
-    Ok(writeln!(out, "Promoted {name}, in {}/{name}. {pointer}", shelf.location)?)
-}
-
 pub(crate) fn subset(shelf: &Shelf, options: &Subset, out: &mut dyn Write) -> Result<()> {
     let (runner, parent) = (Runner::new(shelf, &options.running)?, shelf.finished()?);
     let choice = match &options.ids {
-        Some(file) => Choice::Ids(subset::read_ids(file)?),
+        Some(file) => Choice::Ids(ids::read_ids(file)?),
         None => Choice::InstancesOf(options.instance_of.iter().cloned().sorted().dedup().collect()),
     };
     let request = Request { part_size: options.part_size, ..Request::default() };
@@ -236,7 +167,7 @@ pub(crate) fn subset(shelf: &Shelf, options: &Subset, out: &mut dyn Write) -> Re
             summary::write(out, &manifest, &shelf.location, runner.began.elapsed().as_secs_f64())?
         }
         Found::New(plan) | Found::Begun(plan) => {
-            release.put(&release.layout.selection(), &sealed::encode(&selection))?;
+            release.put(&release.layout.selection(), &sealed::seal(selection))?;
             runner.run(plan, Goal::Release, &Supply::default(), out)?;
         }
     }
