@@ -241,6 +241,13 @@ def test_a_first_line_that_is_cut_can_be_skipped(tmp_path):
     assert outcome.counts["bad_lines"] == 1
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_missing_bracket_between_entities_that_share_lines_is_not_skipped(tmp_path, indent):
+    broken = json.dumps(item(2), indent=indent)[:-1]
+    text = f"[{json.dumps(item(1), indent=indent)}, {broken}, {json.dumps(item(3), indent=indent)}, {{}}, ".encode()
+    convert(tmp_path, text + b'{"id": "Q4"}', SKIP, expect=1).assert_refused("never closes")
+
+
 def test_skipping_makes_no_entities_of_the_parts_of_a_broken_one(tmp_path):
     broken = item(777, claims={"P1": [statement("P1", word, id=f"Q777${word}") for word in ("a", "b", "c")]})
     text = json.dumps([item(1), broken, item(2)], indent=2).replace('"Q777$a"', '"Q777$a')

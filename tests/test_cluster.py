@@ -17,6 +17,7 @@ from cluster_support import (
     writes_a_part,
 )
 from harness import parquet_hashes, tool, wikiparq
+from mock_site import Site
 from s3_proxy import Fault
 from servers import wait_for
 
@@ -223,3 +224,13 @@ def test_a_subset(cluster, source, dump, tmp_path):
     start_release(cluster, source).wait()
     cluster.coordinator(*subset).wait()
     assert published(cluster.bucket, "some") == parquet_hashes(tmp_path / "store/some")
+
+
+def test_workers_never_contact_the_dump_site(cluster, dump):
+    cluster.workers(2)
+    with Site() as site:
+        site.files["/dump.json"] = dump.read_bytes()
+        cluster.coordinator("release", site.url.replace("//", "//me:secret@") + "/dump.json", *OPTIONS).wait()
+    # Only the coordinator knows the password, which is in no plan or job.
+    assert site.requests and all("authorization" in request.headers for request in site.requests)
+    assert published(cluster.bucket) == made_on_one_machine(dump)

@@ -110,6 +110,8 @@ def test_the_broker_is_killed_and_restarted(cluster, proxy, source, finish):
     hold = proxy.hold(lambda request: request.matches("PUT", "/state/partition-"))
     workers, coordinator = cluster.workers(2, env=proxy.env), start_release(cluster, source)
     wait_until_held(coordinator, hold)
+    # RabbitMQ saves the names of new quorum queues a moment late, and one that it forgets never elects a leader again.
+    time.sleep(3)
     cluster.broker.kill()
     hold.lift()
     cluster.broker.start()

@@ -246,3 +246,8 @@ def leaves(value):
             yield from leaves(inner)
     else:
         yield value
+
+
+def test_whole_numbers_may_be_written_as_floats(tmp_path):
+    outcome = convert(tmp_path, official([item(1, pageid=12.0, ns=0.0, lastrevid=2e9)]))
+    outcome.assert_holds([item(1, pageid=12, ns=0, lastrevid=2_000_000_000)])

@@ -5,7 +5,7 @@ import json
 import pyarrow.parquet as pq
 import pytest
 from harness import QUIRKS, model, parquet_hashes, wikiparq
-from small_world import SMALL_PIECES, entity, multitude, release_of, statement, world, write_dump
+from small_world import SMALL_PIECES, entity, multitude, release_of, statement, time, world, write_dump
 
 EMPTY_PARTS = {"descriptions": {}, "aliases": {}, "sitelinks": {}}
 MILLBROOK = """\
@@ -120,6 +120,17 @@ def test_missing_ids_are_an_error_after_the_others_are_shown(whole):
     done = get(whole, "Q404", "Q42", "Q4", expect=1)
     assert done.stdout == ADA
     assert "not found in world: Q404, Q4" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("precision", "calendar", "shown"),
+    [(7, "Q1985727", "1500 (century)"), (8, "Q1985727", "1500 (decade)"), (11, "Q1985786", "1500-03-04 (Julian)")],
+)
+def test_a_time_claims_no_more_than_is_known(tmp_path, precision, calendar, shown):
+    when = time("+1500-03-04", precision)
+    when["value"]["calendarmodel"] = model.ENTITY_URI + calendar
+    dump = write_dump(tmp_path / "dump.json", [entity("Q1", "one", statement("P569", when))])
+    assert f"P569: {shown}\n" in get(release_of(dump, tmp_path / "store", "r"), "Q1").stdout
 
 
 def test_control_characters_do_not_reach_the_terminal(tmp_path):

@@ -32,6 +32,12 @@ ID_FILES = {
     "a first label that looks like an id": f"itemLabel,item\nU2,{URI}Q42\nof,{URI}P31\nb,{URI}Q800\n".encode(),
     "prefixes, pages and comments": b"# mine\nwd:Q42\nhttps://www.wikidata.org/wiki/Property:P31\nQ800\n",
     "spreadsheet with a byte order mark": "Q42;a\nP31;b\nQ800;c\n".encode("utf-8-sig"),
+    "one line": b"Q42,P31,Q800\n",
+    "a label that looks like a comment": f"itemLabel,item\n#MeToo,{URI}Q42\nof,{URI}P31\nb,{URI}Q800\n".encode(),
+    "a quote in a TSV file": b'Q42\t"Weird\nP31\tof\nQ800\tb\n',
+    "a heading chooses the column": b"class,item\nQ5,Q42\nQ5,P31\nQ5,Q800\n",
+    "some labels look like ids": b"name,code\nU2,Q42\nof,P31\nP40,Q800\n",
+    "a title": b"My list\n\nid;name\nQ42;a\nP31;b\nQ800;c\n",
     "UTF-16": "Q42\r\nP31\r\nQ800\r\n".encode("utf-16"),
 }
 
@@ -101,7 +107,17 @@ def test_classes_that_are_not_found_are_reported(parent):
 
 
 @pytest.mark.parametrize(
-    ("ids", "cause"), [(b"item\n", "no ids"), (b"Q42\nAda Pond\n", "line 2"), (b"Q404\n", "Not found: Q404")]
+    ("ids", "cause"),
+    [
+        (b"item\n", "no ids"),
+        (b"Q42\nAda Pond\n", "line 2"),
+        (b"Q937x\nQ42\n", "line 1"),
+        (b"937\nQ42\n", "line 1"),
+        (b"Q937 # Einstein\nQ42\n", "line 1"),
+        (b'Q42,"Weird\nP31,of\n', "line 1: a quote is not closed"),
+        (b"class,member\nQ5,Q42\n", "columns 1 and 2"),
+        (b"Q404\n", "Not found: Q404"),
+    ],
 )
 def test_an_id_file_that_chooses_nothing_or_is_malformed_is_refused(parent, ids, cause):
     assert cause in subset(parent, "--ids", "-", input=ids, expect=1).stderr
@@ -117,6 +133,22 @@ def test_a_subset_is_a_whole_release_but_not_the_latest(whole):
     assert f"--instance-of {HUMAN}" in (humans / "main/claims/README.md").read_text()
     assert (humans / "views.sql").is_file()
     assert json.loads((store / "latest.json").read_text())["name"] == "whole"
+
+
+def test_a_filtered_release_is_still_meant_after_a_subset_of_it(dump, tmp_path):
+    release_of(dump, tmp_path, "english", "--languages=en")
+    for _ in range(2):
+        wikiparq("subset", "--store", tmp_path, "--to", "humans", "--instance-of", HUMAN)
+    assert wikiparq("verify", "--store", tmp_path).stdout.startswith("english is sound")
+
+
+def test_a_copy_of_some_files_is_not_taken_for_the_release(whole, tmp_path):
+    download = ["download", tmp_path / "copy", "--store", whole.parent, "--name", "whole"]
+    assert "--languages eng matched nothing" in wikiparq(*download, "--set=main", "--languages=eng").stdout
+    assert "only some files" in subset(tmp_path / "copy", "--instance-of", HUMAN, expect=1).stderr
+    assert "only some files" in wikiparq("diff", "copy", "copy", "--store", tmp_path, expect=1).stderr
+    wikiparq(*download)
+    subset(tmp_path / "copy", "--instance-of", HUMAN)
 
 
 def test_a_subset_of_a_subset_still_has_its_names(dump, parent):

@@ -281,6 +281,13 @@ def test_prune_keeps_the_latest_filtered_releases_and_new_unfinished_ones(weekly
     assert names_on_disk(weekly) == [WEEKS[0], WEEKS[-1], "filtered", "next"]
 
 
+def test_a_source_without_a_date_displaces_no_dump(weekly):
+    for name in ("first-try", "second-try"):
+        weekly.named(name)("release", QUIRKS)
+    weekly("prune", "--keep", 1, "--yes")
+    assert names_on_disk(weekly) == [WEEKS[-1], "second-try"]
+
+
 def edit_manifest(store, path, /, **changes):
     manifest = store.manifest
     next(file for file in manifest["files"] if file["path"] == path).update(changes)

@@ -302,3 +302,30 @@ def test_credentials_are_sent_but_neither_shown_nor_stored(site, tmp_path):
     assert all("authorization" in request.headers for request in site.requests)
     assert "hunter2" not in outcome.stdout + outcome.stderr
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
+
+
+def test_a_part_of_a_dump_is_not_taken_for_the_dump_of_its_date(site, run, tmp_path):
+    site.publish(NEW, DUMP)
+    (head := tmp_path / f"wikidata-{NEW}-all-head.json.gz").write_bytes(SMALL)
+    run(head)
+    assert "--name" in run("latest", expect=1).stderr
+
+
+def test_a_rerun_keeps_nothing_that_was_made_from_bytes_that_it_fetches_again(site, run):
+    """One bad byte changes a label in a chunk that succeeds, and another breaks the next chunk."""
+    text = official(ENTITIES)
+    site.publish(NEW, text)
+    spoiled = bytearray(text[RANGE : 2 * RANGE])
+    label = spoiled.index(b'"value":"', 100_000) + 9
+    spoiled[label], spoiled[label + 300_000] = ord("!"), 0xFF
+    site.tamper = once(RANGE, lambda reply: replace(reply, body=bytes(spoiled)))
+    run("latest", "--chunk-size", "100KB", expect=1)
+    run("latest", "--chunk-size", "100KB").assert_holds(ENTITIES)
+
+
+def test_a_signed_url_needs_no_access_to_the_checksum(site, run):
+    url = site.publish(NEW, SMALL)
+    site.tamper = lambda request, reply: Reply(403) if request.path.endswith(".txt") else None
+    outcome = run(f"{url}?signature=secret")
+    outcome.assert_holds([item(1)])
+    assert "checksum" in outcome.stderr and "secret" not in outcome.stderr

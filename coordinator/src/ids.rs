@@ -1,50 +1,115 @@
 //! Entity ids as people write them: on the command line, and in files.
 
 use std::collections::BTreeSet;
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
+use itertools::Itertools;
 use wikiparq_tables::dump::as_utf8;
 
-/// An id may be in any case, as a URI, or with a prefix.
+/// Headings that say which of several columns of ids is meant.
+const HEADINGS: [&str; 4] = ["item", "id", "qid", "entity"];
+
+/// An id may be in any case, a URI, or behind a prefix.
 pub(crate) fn normal_id(text: &str) -> Option<String> {
     let id = text.trim().trim_matches(['<', '>', '"']).rsplit(['/', ':']).next()?.to_ascii_uppercase();
-    let is_segment = |segment: &str| matches!(segment.as_bytes(), [b'A'..=b'Z', digits @ ..] if !digits.is_empty() && digits.iter().all(u8::is_ascii_digit));
+    let is_segment = |segment: &str| match segment.as_bytes() {
+        [b'A'..=b'Z', digits @ ..] => !digits.is_empty() && digits.iter().all(u8::is_ascii_digit),
+        _ => false,
+    };
     id.split('-').all(is_segment).then_some(id)
 }
 
-/// Reads one id a line, or the first column that holds ids in a CSV or TSV file.
+/// Reads a list of ids, or a CSV or TSV file with a column of them.
 pub(crate) fn read_ids(path: &Path) -> Result<BTreeSet<String>> {
-    let name = path.display();
-    let file: Box<dyn std::io::Read> = if path == "-" {
-        Box::new(std::io::stdin())
-    } else {
-        Box::new(std::fs::File::open(path).with_context(|| name.to_string())?)
+    let read = || {
+        let file: Box<dyn Read> =
+            if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+        let mut bytes = Vec::new();
+        as_utf8(file).read_to_end(&mut bytes)?;
+        ids_in(&rows(&String::from_utf8_lossy(&bytes))?)
     };
-    let mut bytes = Vec::new();
-    std::io::copy(&mut as_utf8(file), &mut bytes)?;
-    let first = bytes.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
-    let delimiter = [b'\t', b',', b';'].into_iter().find(|delimiter| first.contains(delimiter)).unwrap_or(b',');
-    let mut rows = csv::ReaderBuilder::new()
+    read().with_context(|| path.display().to_string())
+}
+
+struct Row(csv::StringRecord);
+
+impl Row {
+    fn cell(&self, column: usize) -> &str {
+        self.0.get(column).unwrap_or_default()
+    }
+
+    fn has_id(&self) -> bool {
+        self.0.iter().any(|cell| normal_id(cell).is_some())
+    }
+
+    fn fault(&self, cause: &str) -> anyhow::Error {
+        anyhow!("line {}: {cause}", self.0.position().map_or(0, csv::Position::line))
+    }
+
+    fn id(&self, column: usize) -> Result<String> {
+        normal_id(self.cell(column)).ok_or_else(|| self.fault(&format!("{:?} is not an id", self.cell(column))))
+    }
+}
+
+fn rows(text: &str) -> Result<Vec<Row>> {
+    let last = text.trim_end().lines().rfind(|line| !line.starts_with('#')).unwrap_or_default();
+    let first = text.trim_start().lines().find(|line| !line.starts_with('#')).unwrap_or_default();
+    let delimiter = [first, last].into_iter().cartesian_product(['\t', ',', ';']).find(|(line, at)| line.contains(*at));
+    let delimiter = delimiter.map_or(',', |(_, delimiter)| delimiter);
+    let mut reader = csv::ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
-        .comment(Some(b'#'))
-        .delimiter(delimiter)
-        .from_reader(&bytes[..]);
-    let (mut ids, mut column) = (BTreeSet::new(), None);
-    for row in rows.byte_records() {
-        let row = row.with_context(|| name.to_string())?;
-        let cell = |index: usize| String::from_utf8_lossy(row.get(index).unwrap_or_default());
-        // The lines before the first id are a header. A label may look like an id, so a URI goes first.
-        let with_ids = (0..row.len()).filter(|&index| normal_id(&cell(index)).is_some());
-        column = column.or_else(|| with_ids.min_by_key(|&index| !cell(index).contains("/entity/")));
-        if let Some(text) = column.map(cell).filter(|text| !text.trim().is_empty()) {
-            let line = row.position().map_or(0, csv::Position::line);
-            ids.insert(normal_id(&text).with_context(|| format!("{name}: line {line}: {text:?} is not an id"))?);
+        .trim(csv::Trim::All)
+        .delimiter(delimiter as u8)
+        .quoting(delimiter != '\t')
+        .from_reader(text.as_bytes());
+    let rows: Vec<Row> = reader.records().map_ok(Row).try_collect()?;
+    let swallows_ids =
+        |cell: &str| cell.lines().skip(1).flat_map(|line| line.split(delimiter)).any(|word| normal_id(word).is_some());
+    if let Some(row) = rows.iter().find(|row| row.0.iter().any(swallows_ids)) {
+        return Err(row.fault("a quote is not closed"));
+    }
+    // A label may start with `#` too, but then an id follows it.
+    Ok(rows.into_iter().filter(|row| row.has_id() || !row.cell(0).starts_with('#')).collect())
+}
+
+fn ids_in(rows: &[Row]) -> Result<BTreeSet<String>> {
+    let (header, body) = rows.split_at(rows.iter().position(Row::has_id).unwrap_or(rows.len()));
+    // A mistyped id is no heading.
+    let is_mistyped = |cell: &str| {
+        cell.rsplit('/').next().is_some_and(|end| matches!(end.as_bytes(), [b'0'..=b'9', ..] | [_, b'0'..=b'9', ..]))
+    };
+    for row in header.iter().filter(|row| is_mistyped(row.cell(0))) {
+        row.id(0)?;
+    }
+    match (header.last(), body) {
+        (_, []) => bail!("it holds no ids. Give one a line, or a CSV or TSV file with a column of them"),
+        (None, [list]) if list.0.iter().all(|cell| cell.is_empty() || normal_id(cell).is_some()) => {
+            Ok(list.0.iter().filter_map(normal_id).collect())
+        }
+        (headings, _) => {
+            let column = id_column(headings, body)?;
+            let is_filled = |row: &&Row| !row.cell(column).is_empty() && !row.cell(column).starts_with('#');
+            body.iter().filter(is_filled).map(|row| row.id(column)).collect()
         }
     }
-    if ids.is_empty() {
-        bail!("{name}: it holds no ids");
+}
+
+/// A heading decides, or else URIs do, because a label may look like an id.
+fn id_column(headings: Option<&Row>, body: &[Row]) -> Result<usize> {
+    let heading = |column: usize| headings.map_or("", |row| row.cell(column)).trim_start_matches('?').to_lowercase();
+    let rank = |&column: &usize| {
+        let ids = body.iter().map(|row| row.cell(column)).filter(|cell| normal_id(cell).is_some()).collect_vec();
+        let is_named = HEADINGS.contains(&heading(column).as_str());
+        (is_named && !ids.is_empty(), ids.iter().any(|id| id.contains("/entity/")), ids.len())
+    };
+    match (0..body.iter().map(|row| row.0.len()).max().unwrap_or(0)).max_set_by_key(rank)[..] {
+        [column] => Ok(column),
+        ref several => bail!(
+            "columns {} all hold ids. Give the one to read the heading `item`",
+            several.iter().map(|column| column + 1).join(" and ")
+        ),
     }
-    Ok(ids)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use wikiparq_backend::store::{Store, optional};
 use wikiparq_proto::manifest::{File, Latest, Manifest};
 use wikiparq_proto::{LATEST, check_format};
@@ -21,6 +21,13 @@ impl Published {
         let path = release.layout.manifest();
         let manifest = release.get(&path)?.map(|json| Manifest::parse(&json)).transpose().context(path)?;
         Ok(manifest.map(|manifest| Published { release: release.clone(), manifest }))
+    }
+
+    /// Refuses a copy in which an absent row may only not have been downloaded.
+    pub(crate) fn check_whole(&self) -> Result<()> {
+        let name = self.release.layout.name();
+        ensure!(!self.manifest.is_partial_copy, "{name} is a copy of only some files: download the others first");
+        Ok(())
     }
 
     pub(crate) fn file(&self, file: &File) -> StoredFile {

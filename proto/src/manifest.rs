@@ -23,6 +23,8 @@ pub struct Manifest {
     pub counts: Counts,
     /// How many values had no column, by path.
     pub unmapped: BTreeMap<String, u64>,
+    /// A download that left files out. Everything else here still describes the whole release.
+    pub is_partial_copy: bool,
     /// Every Parquet file, in the order of set, table, key and id.
     pub files: Vec<File>,
 }

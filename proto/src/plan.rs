@@ -158,7 +158,12 @@ impl Filters {
 
     /// Whether some entities are left out.
     pub fn chooses_entities(&self) -> bool {
-        !self.claims.is_empty() || !self.instance_of.is_empty() || self.ids.is_some()
+        !self.claims.is_empty() || self.is_subset()
+    }
+
+    /// Whether the entities were chosen from another release.
+    pub fn is_subset(&self) -> bool {
+        !self.instance_of.is_empty() || self.ids.is_some()
     }
 
     /// Each `--claim` as its property and values.

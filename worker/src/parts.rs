@@ -54,7 +54,13 @@ impl StoredFile {
 
     /// Names it in an error.
     pub fn naming<T>(&self, result: Result<T, TableError>) -> Result<T> {
-        result.map_err(|error| JobError::in_file(&self.path, error))
+        result.map_err(|error| match error {
+            TableError::BadFile(cause) => JobError::Fatal(format!(
+                "{} is damaged, so its release has to be made again (--restart): {cause}",
+                self.path
+            )),
+            other => JobError::in_file(&self.path, other),
+        })
     }
 }
 

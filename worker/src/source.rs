@@ -27,7 +27,7 @@ pub fn open<'a>(
 
 /// What to say of a source that is no longer the plan's.
 pub fn changed(plan: &Plan) -> String {
-    format!("{} has changed since the plan was made: use --restart", plan.source.location)
+    format!("{} has changed since the plan was made: use --restart, or another --name", plan.source.location)
 }
 
 /// The bytes of a fetched piece.

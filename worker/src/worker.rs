@@ -14,7 +14,7 @@ use crate::stats::{self, Outcome};
 use crate::{Access, JobError, Release, Result};
 
 /// A job fails for good when a service has been away for this many of its deliveries.
-const TRANSIENT_ATTEMPTS: u32 = 8;
+pub(crate) const TRANSIENT_ATTEMPTS: u32 = 8;
 
 /// Does the jobs that it is handed.
 pub struct Worker {

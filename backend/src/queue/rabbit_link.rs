@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use backon::{ExponentialBuilder, Retryable};
@@ -42,10 +42,14 @@ impl FromStr for BrokerUrl {
         let invalid = || {
             io::Error::new(
                 io::ErrorKind::InvalidInput,
-                "the broker's URL must read amqp[s]://user:password@host[:port][/vhost]",
+                "the broker's URL must read amqp[s]://user:password@host[:port][/vhost], with the password percent-encoded",
             )
         };
         let mut url = url::Url::parse(text).map_err(|_| invalid())?;
+        // A password with a bare `/`, `?` or `#` would be taken for the part after the host, and shown.
+        if url[url::Position::BeforePath..].contains('@') {
+            return Err(invalid());
+        }
         // lapin takes a trailing slash for the vhost with an empty name, which no broker has.
         if url.path() == "/" {
             url.set_path("");
@@ -171,17 +175,18 @@ impl Link {
         let backoff = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(100))
             .with_max_delay(Duration::from_secs(2))
-            .with_total_delay(Some(PATIENCE))
             .without_max_times()
             .with_jitter();
-        let mut retries = 0;
-        let retried = attempt.retry(backoff).when(is_transient).notify(|error, _| {
-            count_retry(Service::Broker);
-            if retries % 15 == 0 {
-                tracing::warn!("broker {}: {error}; still trying", self.url);
-            }
-            retries += 1;
-        });
+        let (began, mut retries) = (Instant::now(), 0);
+        let retried = attempt.retry(backoff).when(|error| is_transient(error) && began.elapsed() < PATIENCE).notify(
+            |error, _| {
+                count_retry(Service::Broker);
+                if retries % 15 == 0 {
+                    tracing::warn!("broker {}: {error}; still trying", self.url);
+                }
+                retries += 1;
+            },
+        );
         retried.await.map_err(|error| io::Error::new(error.kind(), format!("broker {}: {error}", self.url)))
     }
 

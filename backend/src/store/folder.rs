@@ -130,11 +130,17 @@ impl Store for Folder {
         let mut folders = BTreeSet::new();
         for path in paths {
             optional(self.at(path, |path| fs::remove_file(path)))?;
-            folders.extend(Path::new(path).ancestors().skip(1).filter(|folder| *folder != Path::new("")));
+            folders.extend(path.rsplit_once('/').map(|(folder, _)| folder));
         }
         // As in a bucket, a folder goes with its last file.
-        folders.iter().rev().for_each(|folder| _ = fs::remove_dir(self.root.join(folder)));
+        folders.iter().rev().for_each(|folder| self.remove_if_empty(folder));
         Ok(())
+    }
+
+    fn remove_if_empty(&self, folder: &str) {
+        let folders = Path::new(check_path(folder).unwrap_or_default()).ancestors();
+        let mut folders = folders.filter(|folder| *folder != Path::new(""));
+        _ = folders.try_for_each(|folder| optional(fs::remove_dir(self.root.join(folder))).map(drop));
     }
 
     fn free_space(&self) -> Option<u64> {

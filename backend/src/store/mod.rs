@@ -47,6 +47,9 @@ pub trait Store: Send + Sync {
     /// Deletes those of the files that exist.
     fn delete(&self, paths: &[String]) -> io::Result<()>;
 
+    /// Removes a folder that holds nothing, and those above it that then hold nothing. A bucket has none.
+    fn remove_if_empty(&self, _folder: &str) {}
+
     /// How many calls at once are worth making.
     fn concurrency(&self) -> usize {
         1

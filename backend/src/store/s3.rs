@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use aws_config::meta::region::RegionProviderChain;
 use aws_sdk_s3::Client;
@@ -14,6 +14,7 @@ use aws_sdk_s3::config::{
     BehaviorVersion, RequestChecksumCalculation, ResponseChecksumValidation, StalledStreamProtectionConfig,
 };
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use backon::{ExponentialBuilder, Retryable};
@@ -27,6 +28,7 @@ use crate::{in_parallel, is_transient, runtime, unavailable, with_causes};
 
 /// How long a request is retried before its job is.
 const PATIENCE: Duration = Duration::from_secs(60);
+const WARN_AFTER: Duration = Duration::from_secs(3);
 /// The SDK's own timeouts end when the headers arrive. This one covers the body.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(300);
 const CONCURRENCY: usize = 16;
@@ -83,18 +85,20 @@ impl S3 {
         let backoff = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(50))
             .with_max_delay(Duration::from_secs(2))
-            .with_total_delay(Some(PATIENCE))
             .without_max_times()
             .with_jitter();
         let timed = || async {
             count_request(operation, 0);
             tokio::time::timeout(ATTEMPT_TIMEOUT, attempt()).await.unwrap_or_else(|_| Err(unavailable("timed out")))
         };
-        let mut retries = 0;
-        let retried = timed.retry(backoff).when(is_transient).notify(|error, _| {
+        // The first attempt may itself have taken all the patience, so that is counted from its end.
+        let (began, mut failing_since, mut has_warned) = (Instant::now(), None, false);
+        let may_pass = |error: &io::Error| {
+            is_transient(error) && failing_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE
+        };
+        let retried = timed.retry(backoff).when(may_pass).notify(|error, _| {
             count_retry(Service::Store);
-            retries += 1;
-            if retries == 6 {
+            if began.elapsed() > WARN_AFTER && !std::mem::replace(&mut has_warned, true) {
                 tracing::warn!("s3://{}/{key}: {error}; still trying", self.bucket);
             }
         });
@@ -121,6 +125,12 @@ impl S3 {
             if is_short { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(bytes) }
         };
         self.request(Operation::Get, &key, attempt).await
+    }
+
+    pub(super) fn head(&self, path: &str) -> io::Result<HeadObjectOutput> {
+        let key = self.key(path)?;
+        let head = || async { self.client.head_object().bucket(&self.bucket).key(&key).send().await.map_err(classify) };
+        runtime().block_on(self.request(Operation::Head, &key, head))
     }
 
     fn pages(&self, folder: &str, delimiter: Option<&str>) -> io::Result<Vec<ListObjectsV2Output>> {
@@ -206,9 +216,7 @@ impl Store for S3 {
     }
 
     fn size(&self, path: &str) -> io::Result<u64> {
-        let key = self.key(path)?;
-        let head = || async { self.client.head_object().bucket(&self.bucket).key(&key).send().await.map_err(classify) };
-        Ok(runtime().block_on(self.request(Operation::Head, &key, head))?.content_length.unwrap_or(0) as u64)
+        Ok(self.head(path)?.content_length.unwrap_or(0) as u64)
     }
 
     fn draft(&self, path: &str, _: &str) -> Box<dyn Draft> {

@@ -6,19 +6,22 @@ use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart};
 use bytes::Bytes;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Draft;
 use super::s3::{S3, classify};
+use super::{Draft, optional};
 use crate::telemetry::metrics::{Operation, count_bytes};
 use crate::{runtime, unavailable};
 
 /// Every part but the last has exactly this size, which some stores require. 10,000 of them hold 167 GB.
 const PART_BYTES: usize = 16 << 20;
+/// Metadata by which an upload knows its own object.
+const TOKEN: &str = "wikiparq-upload";
 
 pub(super) struct Upload {
     store: S3,
     path: String,
     buffer: Vec<u8>,
     id: Option<String>,
+    token: String,
     parts: Vec<CompletedPart>,
     /// One part travels while the next is being written.
     sending: Option<AbortOnDropHandle<io::Result<CompletedPart>>>,
@@ -26,7 +29,8 @@ pub(super) struct Upload {
 
 impl Upload {
     pub(super) fn new(store: S3, path: &str) -> Upload {
-        Upload { store, path: path.to_owned(), buffer: Vec::new(), id: None, parts: Vec::new(), sending: None }
+        let token = format!("{:016x}", fastrand::u64(..));
+        Upload { store, path: path.to_owned(), buffer: Vec::new(), id: None, token, parts: Vec::new(), sending: None }
     }
 
     fn take_buffer(&mut self) -> Bytes {
@@ -45,7 +49,8 @@ impl Upload {
         let (store, key) = (self.store.clone(), self.store.key(&self.path)?);
         if self.id.is_none() {
             let create = || async {
-                store.client.create_multipart_upload().bucket(&store.bucket).key(&key).send().await.map_err(classify)
+                let request = store.client.create_multipart_upload().bucket(&store.bucket).key(&key);
+                request.metadata(TOKEN, &self.token).send().await.map_err(classify)
             };
             self.id = runtime().block_on(store.request(Operation::Put, &key, create))?.upload_id;
         }
@@ -102,11 +107,13 @@ impl Draft for Upload {
             let request = store.client.complete_multipart_upload().bucket(&store.bucket).key(&key);
             request.set_upload_id(self.id.clone()).multipart_upload(parts.clone()).send().await.map_err(classify)
         };
-        let completed = runtime().block_on(store.request(Operation::Put, &key, complete));
-        // If the answer to our own first attempt was lost, the upload is gone. Writing the file again is always safe.
-        completed.map_err(|error| {
-            if error.kind() == io::ErrorKind::NotFound { unavailable(error.to_string()) } else { error }
-        })?;
+        // If the answer to our own first attempt was lost, the upload is gone, and the object is there.
+        if optional(runtime().block_on(store.request(Operation::Put, &key, complete)))?.is_none() {
+            let found = optional(store.head(&self.path))?.and_then(|head| head.metadata?.remove(TOKEN));
+            if found.as_ref() != Some(&self.token) {
+                return Err(unavailable(format!("s3://{}/{key}: the upload was lost", store.bucket)));
+            }
+        }
         self.id = None;
         Ok(())
     }

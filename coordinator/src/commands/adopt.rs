@@ -115,5 +115,6 @@ pub(super) fn discard(release: &Release) -> Result<u32> {
     for files in [ledger, scratch, parts.collect(), vec![layout.manifest(), layout.plan()]] {
         release.delete(&files)?;
     }
+    release.store.remove_if_empty(&layout.temporary());
     Ok(epoch)
 }

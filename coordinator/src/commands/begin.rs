@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use itertools::Itertools;
-use tracing::info;
+use tracing::{info, warn};
 use url::Url;
 use wikiparq_proto::{Plan, sealed};
 
@@ -42,15 +42,21 @@ pub(crate) fn from_source(shelf: &Shelf, from: &FromSource, goal: Goal, out: &mu
                 part_size: Some(plan.part_size),
                 ..request.clone()
             };
-            let (mut plan, supply) = source::examine(moved.as_ref().unwrap_or(&plan.source.location), &request)?;
-            plan.source.from_latest = true;
-            begin(shelf, &runner, from, plan, &supply, goal, out)?;
+            match source::examine(moved.as_ref().unwrap_or(&plan.source.location), &request) {
+                Ok((mut plan, supply)) => {
+                    plan.source.from_latest = true;
+                    begin(shelf, &runner, from, plan, &supply, goal, out)?;
+                }
+                // The site keeps only a few weeks' dumps.
+                Err(error) => warn!("it cannot be finished, and is left as it is: {error:#}"),
+            }
         }
     }
     let (resolved, url) = site::resolve(&mirror, date.as_deref(), extension)?;
     let release = shelf.release(request.name.as_ref().unwrap_or(&resolved))?;
     if let Some(Published { manifest, .. }) = Published::find(&release)?
-        && (manifest.source.date.as_ref(), &manifest.options.filters) == (Some(&resolved), &request.filters)
+        && source::is_dump_of(&manifest.source.name, &resolved)
+        && manifest.options.filters == request.filters
     {
         if let Some(plan) = release.plan()?.filter(|_| !from.dry_run) {
             finish::promote(&release, &plan, &Ledger::default(), Pointer::Leave)?;
@@ -136,7 +142,8 @@ fn describe(shelf: &Shelf, plan: &Plan, supply: &Supply, out: &mut dyn Write) ->
     let source = &plan.source;
     writeln!(out, "Release:  {} in {}", plan.name, shelf.location)?;
     writeln!(out, "Source:   {} ({}, {})", source.location, words::size(source.size), source.compression())?;
-    writeln!(out, "Plan:     {}, --chunk-size {}, --part-size {}", how(plan), plan.chunk_size, plan.part_size)?;
+    let chunk_size = if plan.is_dump() { format!(" --chunk-size {},", plan.chunk_size) } else { String::new() };
+    writeln!(out, "Plan:     {},{chunk_size} --part-size {}", how(plan), plan.part_size)?;
     if !plan.filters.is_empty() {
         writeln!(out, "Filters:  {}", cards::flags(&plan.filters).join(" "))?;
     }

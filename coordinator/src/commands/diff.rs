@@ -39,8 +39,9 @@ pub(crate) fn run(
     out: &mut dyn Write,
 ) -> Result<()> {
     let mut keys: BTreeMap<(Set, Table, &str), [Vec<&File>; 2]> = BTreeMap::new();
-    for (side, Published { manifest, .. }) in [old, new].into_iter().enumerate() {
-        if !manifest.files.iter().any(|file| file.table == Table::Entities) {
+    for (side, published @ Published { manifest, .. }) in [old, new].into_iter().enumerate() {
+        published.check_whole()?;
+        if !manifest.files.is_empty() && !manifest.files.iter().any(|file| file.table == Table::Entities) {
             bail!("{} has no entities table, so what was added and removed cannot be told", manifest.name);
         }
         // claims_labels has no rows of an entity's own.

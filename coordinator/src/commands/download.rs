@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use itertools::Itertools;
 use wikiparq_backend::in_parallel;
 use wikiparq_backend::store::{Folder, Store, optional};
@@ -11,7 +11,7 @@ use wikiparq_proto::manifest::{File, Manifest};
 use wikiparq_proto::{Layout, Set};
 use wikiparq_worker::parts::StoredFile;
 
-use super::verify::copy_checked;
+use super::verify::{copy_checked, copy_sound};
 use crate::arguments::Download;
 use crate::finish::views;
 use crate::published::Published;
@@ -62,10 +62,7 @@ pub(crate) fn run(published: &Published, options: &Download, out: &mut dyn Write
     )?);
     for batch in batches(&needed) {
         let drafts = in_parallel(threads, batch, |file| {
-            let copied = copy_checked(&published.file(file), file, target.draft(&file.path, TEMPORARY))?;
-            let mut draft = copied.with_context(|| {
-                format!("{} is missing or is not what the manifest says. Run `wikiparq verify`", file.path)
-            })?;
+            let mut draft = copy_sound(&published.file(file), file, target.draft(&file.path, TEMPORARY))?;
             draft.flush()?;
             bar.inc(file.size);
             anyhow::Ok(draft)
@@ -77,9 +74,13 @@ pub(crate) fn run(published: &Published, options: &Download, out: &mut dyn Write
     // The copy's manifest and views name just the files that it has, from this run and from earlier ones.
     let had: std::collections::HashSet<_> =
         earlier.iter().flat_map(|earlier| &earlier.files).map(|file| &file.path).collect();
-    let files =
+    let files: Vec<_> =
         manifest.files.iter().filter(|file| options.admits(file) || had.contains(&file.path)).cloned().collect();
-    let copy = Manifest { files, ..manifest.clone() };
+    let copy = Manifest {
+        is_partial_copy: manifest.is_partial_copy || files.len() < manifest.files.len(),
+        files,
+        ..manifest.clone()
+    };
     let put = |path: String, bytes: &[u8]| {
         let mut draft = target.draft(&relative(path), TEMPORARY);
         draft.write_all(bytes).map(|()| draft)
@@ -95,17 +96,15 @@ pub(crate) fn run(published: &Published, options: &Download, out: &mut dyn Write
     }
     target.commit(drafts)?;
     target.commit(vec![put(release.layout.manifest(), &serde_json::to_vec_pretty(&copy)?)?])?;
-    target.delete(
-        &target.list(TEMPORARY)?.into_iter().map(|(path, _)| path).chain([format!("{TEMPORARY}-")]).collect_vec(),
-    )?;
-    let size = words::size(needed.iter().map(|file| file.size).sum());
-    Ok(writeln!(
-        out,
-        "Copied {} files ({size}) of {} to {folder}; {} were there already",
-        needed.len(),
-        manifest.name,
-        chosen.len() - needed.len()
-    )?)
+    target.delete(&target.list(TEMPORARY)?.into_iter().map(|(path, _)| path).collect_vec())?;
+    target.remove_if_empty(TEMPORARY);
+    let (copied, size) = (words::counted(needed.len() as u64, "file"), needed.iter().map(|file| file.size).sum());
+    let (size, kept) = (words::size(size), chosen.len() - needed.len());
+    writeln!(out, "Copied {copied} ({size}) of {} to {folder}; {kept} were there already", manifest.name)?;
+    for language in options.languages.iter().filter(|&language| !chosen.iter().any(|file| file.key == *language)) {
+        writeln!(out, "--languages {language} matched nothing")?;
+    }
+    Ok(())
 }
 
 fn batches<'a>(mut files: &'a [&'a File]) -> impl Iterator<Item = &'a [&'a File]> {

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
@@ -16,18 +16,19 @@ use hf_hub::repository::{AddSource, CommitOperation, RepoTreeEntry, SourceByteSt
 use hf_hub::{HFClient, HFError, HFRepository, HFResult, RepoTypeDataset};
 use itertools::Itertools;
 use sha1::{Digest, Sha1};
-use wikiparq_backend::runtime;
+use wikiparq_backend::{in_parallel, runtime};
 use wikiparq_proto::manifest::File;
 use wikiparq_proto::{Layout, Set, Table};
 use wikiparq_worker::parts::StoredFile;
 
-use super::verify::copy_checked;
+use super::verify::{copy_checked, copy_sound};
 use crate::published::Published;
 use crate::words;
 
 /// The Hub advises 50 to 100 files in a commit.
 const BATCH_FILES: usize = 50;
 const WINDOW_BYTES: u64 = 16 << 20;
+const CHECKS_AT_ONCE: usize = 4;
 const MAIN: &str = "main";
 const CARD: &str = "README.md";
 
@@ -58,6 +59,12 @@ struct Changes {
     stale: Vec<String>,
 }
 
+impl Changes {
+    fn is_empty(&self) -> bool {
+        self.uploads.is_empty() && self.stale.is_empty()
+    }
+}
+
 pub(crate) fn publish(
     published: &Published,
     owner: &str,
@@ -65,22 +72,33 @@ pub(crate) fn publish(
     dry_run: bool,
     out: &mut dyn Write,
 ) -> Result<()> {
+    published.check_whole()?;
     let (client, layout) = (HFClient::new()?, &published.release.layout);
     for (set, table) in Set::EACH.into_iter().cartesian_product(Table::PUBLIC) {
-        let Some(card) = published.release.get(&layout.card(set, table))? else { continue };
+        let path = layout.card(set, table);
+        let Some(card) = published.release.get(&path)? else {
+            ensure!(
+                published.manifest.files_of(set, table).next().is_none(),
+                "{path} is missing: run `wikiparq finalise`"
+            );
+            continue;
+        };
         let (name, folder) = (format!("{prefix}-{set}-{table}"), format!("{set}/{table}/"));
         let part = |file| part_of(published, file, &folder);
         let wanted =
             published.manifest.files_of(set, table).map(part).chain([(CARD.to_owned(), Wanted::Card(card))]).collect();
         let dataset = Dataset { repository: client.dataset(owner, &name), release: &published.manifest.name, wanted };
         let id = format!("{owner}/{name}");
-        let changes = dataset.changes(MAIN).context(id.clone())?;
+        let changes = dataset.changes(MAIN).map_err(|error| naming(&id, error))?;
         let size = words::size(changes.uploads.iter().map(|&index| dataset.wanted[index].1.size()).sum());
         let (uploads, stale) = (changes.uploads.len(), changes.stale.len());
         let files = words::counted(uploads as u64, "file");
         if !dry_run {
             let create = || client.create_repository().repo_id(&id).repo_type(RepoTypeDataset).exist_ok(true).send();
-            patiently(create).map_err(Into::into).and_then(|_| dataset.push(&changes)).context(id.clone())?;
+            patiently(create)
+                .map_err(Into::into)
+                .and_then(|_| dataset.push(&changes))
+                .map_err(|error| naming(&id, error))?;
         }
         match (uploads + stale, dry_run) {
             (0, _) => writeln!(out, "{id}: up to date")?,
@@ -89,6 +107,16 @@ pub(crate) fn publish(
         }
     }
     Ok(())
+}
+
+fn naming(dataset: &str, error: anyhow::Error) -> anyhow::Error {
+    let is_refusal = |error: &HFError| {
+        matches!(error, HFError::AuthRequired { .. } | HFError::Forbidden { .. })
+            || has_status(error, 401)
+            || has_status(error, 403)
+    };
+    let hint = if error.downcast_ref().is_some_and(is_refusal) { " (HF_TOKEN must allow writing to it)" } else { "" };
+    error.context(format!("{dataset}{hint}"))
 }
 
 /// The client's own retries are over in seconds, and the Hub's rate limits last minutes.
@@ -154,7 +182,7 @@ impl Dataset<'_> {
 
     fn push(&self, changes: &Changes) -> Result<()> {
         let (repository, branch) = (&self.repository, format!("wikiparq-{}", self.release));
-        let has_changes = !changes.uploads.is_empty() || !changes.stale.is_empty();
+        in_parallel(CHECKS_AT_ONCE, &changes.uploads, |&index| self.wanted[index].1.check())?;
         if changes.uploads.len() > BATCH_FILES {
             unless_it_exists(patiently(|| repository.create_branch().branch(&branch).send()))?;
             for batch in self.changes(&branch)?.uploads.chunks(BATCH_FILES) {
@@ -162,9 +190,14 @@ impl Dataset<'_> {
             }
         }
         // The old tag goes first: if this run is cut off, the next finds no tag rather than a wrong one.
-        if has_changes {
+        if !changes.is_empty() {
             forget(patiently(|| repository.delete_tag().tag(self.release).send()))?;
-            self.commit(MAIN, &changes.uploads, &changes.stale)?;
+            // If its answer is lost the client sends it again, and is told that the stale parts are missing.
+            if let Err(error) = self.commit(MAIN, &changes.uploads, &changes.stale)
+                && !self.changes(MAIN).is_ok_and(|left| left.is_empty())
+            {
+                return Err(error);
+            }
         }
         forget(patiently(|| repository.delete_branch().branch(&branch).send()))?;
         Ok(unless_it_exists(patiently(|| repository.create_tag().tag(self.release).revision(MAIN).send()))?)
@@ -194,6 +227,13 @@ impl Wanted<'_> {
         match self {
             Wanted::Part(stored, _) => stored.size,
             Wanted::Card(card) => card.len() as u64,
+        }
+    }
+
+    fn check(&self) -> Result<()> {
+        match self {
+            Wanted::Part(stored, file) => copy_sound(stored, file, io::sink()).map(drop),
+            Wanted::Card(_) => Ok(()),
         }
     }
 

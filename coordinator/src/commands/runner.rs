@@ -84,7 +84,7 @@ impl<'a> Runner<'a> {
             advice +=
                 "\nA source that has been mended or replaced is another source: run its command again with --restart";
         } else if is_pipe {
-            advice += "\nIf the source was not read to its end, pipe it into the same command again";
+            advice += "\nIf the source was not read to its end, run the first command again instead";
         }
         Err(anyhow!("{error:#}\n{advice}"))
     }

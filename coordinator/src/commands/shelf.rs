@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 use wikiparq_backend::in_parallel;
 use wikiparq_backend::store::{self, Location, Store, optional};
 use wikiparq_proto::{Failure, Heartbeat, Layout, WORK, now_ms};
@@ -87,18 +88,23 @@ impl Shelf {
         if let Some(name) = self.name.clone().map_or_else(|| self.latest_name(), |name| Ok(Some(name)))? {
             return self.published(&name);
         }
-        // A filtered release never becomes the latest, but it may be all that a store has.
+        // A filtered release never becomes the latest, but it may be all that a store has, besides its subsets.
         let promoted: Vec<_> =
             self.releases()?.into_iter().filter(|(_, is_promoted)| *is_promoted).map(|(release, _)| release).collect();
+        let mut promoted: Vec<_> =
+            promoted.iter().map(|release| self.published(release.layout.name())).try_collect()?;
+        if promoted.iter().any(|published| !published.manifest.options.filters.is_subset()) {
+            promoted.retain(|published| !published.manifest.options.filters.is_subset());
+        }
         match &promoted[..] {
             [] => bail!(
                 "{} has no promoted release. Make one with `wikiparq release`, or give another --store",
                 self.location
             ),
-            [only] => self.published(only.layout.name()),
+            [_] => Ok(promoted.remove(0)),
             several => bail!(
                 "there is no latest release: choose among {} with --name",
-                words::some(several.iter().map(|release| release.layout.name()))
+                words::some(several.iter().map(|published| published.release.layout.name()))
             ),
         }
     }

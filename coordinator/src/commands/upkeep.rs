@@ -107,15 +107,22 @@ pub(crate) fn delete(shelf: &Shelf, name: &str, yes: bool, out: &mut dyn Write) 
 }
 
 pub(crate) fn prune(shelf: &Shelf, keep: usize, yes: bool, out: &mut dyn Write) -> Result<()> {
-    let mut whole = entries(shelf)?.into_iter().filter(|entry| !entry.partial).collect_vec();
-    // An unfinished release goes only if it is older than all that are kept, and so will never be wanted.
-    let promoted = whole.iter().positions(|entry| entry.state == State::Promoted).collect_vec();
-    let first_kept =
-        promoted.get(promoted.len().saturating_sub(keep)).copied().or(promoted.last().map(|last| last + 1));
-    whole.truncate(first_kept.unwrap_or(0));
+    // A source without a date may be anything, so it never takes the place of a dump with one.
+    let whole = entries(shelf)?.into_iter().filter(|entry| !entry.partial);
+    let (dated, undated) = whole.partition(|entry| entry.date.is_some());
+    let mut whole = [dated, undated].into_iter().flat_map(|entries| all_but_newest(entries, keep)).collect_vec();
     let parents = parents_in_use(shelf)?;
     whole.retain(|entry| !entry.latest && entry.state != State::Running && !parents.contains_key(&entry.name));
     if whole.is_empty() { Ok(writeln!(out, "There is nothing to prune")?) } else { remove(shelf, &whole, yes, out) }
+}
+
+/// An unfinished release goes only if it is older than all that are kept, and so will never be wanted.
+fn all_but_newest(mut entries: Vec<Entry>, keep: usize) -> Vec<Entry> {
+    let promoted = entries.iter().positions(|entry| entry.state == State::Promoted).collect_vec();
+    let first_kept =
+        promoted.get(promoted.len().saturating_sub(keep)).copied().or(promoted.last().map(|last| last + 1));
+    entries.truncate(first_kept.unwrap_or(0));
+    entries
 }
 
 /// The releases that a running subset reads, each with that subset's name.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use wikiparq_backend::in_parallel;
 use wikiparq_backend::store::optional;
 use wikiparq_proto::manifest::File;
@@ -58,9 +58,9 @@ pub(crate) fn run(published: &Published, threads: usize, out: &mut dyn Write) ->
     if !faults.is_empty() {
         bail!("{} has bad files: {}", published.manifest.name, words::some(faults.iter().map(|(path, _)| path)));
     }
-    let (rows, size) = (files.iter().map(|file| file.rows).sum(), files.iter().map(|file| file.size).sum());
-    let [files, rows] = [files.len() as u64, rows].map(words::count);
-    Ok(writeln!(out, "{} is sound: {files} files, {rows} rows, {}", published.manifest.name, words::size(size))?)
+    let (rows, size): (u64, u64) = (files.iter().map(|file| file.rows).sum(), files.iter().map(|file| file.size).sum());
+    let (files, rows) = (words::counted(files.len() as u64, "file"), words::counted(rows, "row"));
+    Ok(writeln!(out, "{} is sound: {files}, {rows}, {}", published.manifest.name, words::size(size))?)
 }
 
 /// Copies a file to `out`, and returns that. Returns `None` if the file is missing, or is not the manifest's.
@@ -75,6 +75,12 @@ pub(super) fn copy_checked<W: Write>(stored: &StoredFile, file: &File, out: W) -
     }
     let (out, size, sha256) = hashed.finish();
     Ok((size == file.size && sha256 == file.sha256).then_some(out))
+}
+
+/// As [`copy_checked`], for a file that must be sound.
+pub(super) fn copy_sound<W: Write>(stored: &StoredFile, file: &File, out: W) -> Result<W> {
+    let damaged = || anyhow!("{} is missing or is not what the manifest says. Run `wikiparq verify`", file.path);
+    copy_checked(stored, file, out)?.ok_or_else(damaged)
 }
 
 fn check(stored: &StoredFile, file: &File) -> Result<()> {

@@ -50,26 +50,24 @@ impl Driver {
         Ok(only_first)
     }
 
-    /// The fault may be the download's, so the next run fetches that chunk again.
+    /// The fault may be the download's, so the next run fetches that chunk again, and redoes all that read those bytes.
     fn distrust_download(&self, chunk: u32) -> Result<()> {
-        if self.plan.fetch && self.ledger.only(Stage::whole(Step::Checksum)).is_none() {
-            let fetch = Stage::whole(Step::Fetch);
-            let ended = self
-                .ledger
-                .of(fetch.at(Step::Partition))
-                .filter(|&(index, _)| index > chunk)
-                .find_map(|(_, record)| record.frame.as_ref());
-            let pieces = match self.plan.input() {
-                Input::Ranges => {
-                    let (start, size) = (self.plan.chunk_range(chunk).start, self.plan.piece_size());
-                    start / size..ended.map_or(self.plan.source.size, |next| next.began / 8) / size + 1
-                }
-                _ => 0..self.plan.fetch_count().into(),
-            };
-            self.release.delete(
-                &pieces.map(|index| self.release.layout.record(fetch.task(index as u32))).collect::<Vec<_>>(),
-            )?;
+        let (plan, fetch, partition) = (&self.plan, Stage::whole(Step::Fetch), Stage::whole(Step::Partition));
+        if !plan.fetch || self.ledger.only(Stage::whole(Step::Checksum)).is_some() {
+            return Ok(());
         }
-        Ok(())
+        let (mut pieces, mut readers) = (0..plan.fetch_count(), 0..0);
+        if plan.input() == Input::Ranges {
+            let framed = self.ledger.of(partition).filter_map(|(index, record)| Some((index, record.frame.as_ref()?)));
+            let end =
+                framed.clone().find(|&(index, _)| index > chunk).map_or(plan.source.size, |next| next.1.began / 8);
+            pieces = (plan.chunk_range(chunk).start / plan.piece_size()) as u32..(end / plan.piece_size()) as u32 + 1;
+            let chunk_at = |piece: u32| (plan.piece_range(piece).start / plan.chunk_size) as u32;
+            // A chunk finishes its last line beyond its own range.
+            let before = framed.map(|(index, _)| index).rfind(|&index| index < chunk_at(pieces.start));
+            readers = before.unwrap_or(0)..chunk_at(pieces.end) + 1;
+        }
+        let tasks = readers.map(|index| partition.task(index)).chain(pieces.map(|index| fetch.task(index)));
+        Ok(self.release.delete(&tasks.map(|task| self.release.layout.record(task)).collect::<Vec<_>>())?)
     }
 }

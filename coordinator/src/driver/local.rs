@@ -54,9 +54,12 @@ impl Driver {
             bail!(bad("it holds no entities".into()));
         }
         let notes = self.ledger.notes();
-        if plan.source.official && notes.brackets_closed < notes.brackets_opened {
-            let why = "An official dump has one, so the download is broken";
-            bail!(bad(format!("byte {}: it ends without its closing bracket. {why}", plan.source.size)));
+        if plan.source.official && (notes.brackets_opened == 0 || notes.brackets_closed < notes.brackets_opened) {
+            let fault = match notes.brackets_opened {
+                0 => "byte 0: it starts without its opening bracket".to_owned(),
+                _ => format!("byte {}: it ends without its closing bracket", plan.source.size),
+            };
+            bail!(bad(format!("{fault}. An official dump has one, so the download is broken")));
         }
         Ok(true)
     }

@@ -69,6 +69,7 @@ fn facts(plan: &Plan, set: Set, table: Table, parts: &[Part], figures: &Figures)
     let has_default = table.key_column().is_some() && parts.iter().any(|part| part.key == default_key(table));
     json!({
         "release": plan.name,
+        "content": format!("{:016x}", figures.basis),
         "source": source::public_name(&plan.source.location),
         "is_subset": plan.input() == wikiparq_proto::Input::Subset,
         "date": plan.source.date,

@@ -86,6 +86,7 @@ fn write_manifest(release: &Release, plan: &Plan, ledger: &Ledger) -> Result<Man
             .sealed(Set::Both, Table::Unmapped)
             .map(|record| record.unmapped_paths.clone())
             .unwrap_or_default(),
+        is_partial_copy: false,
         files,
     };
     release.put(&release.layout.views(), views::render(&manifest)?.as_bytes())?;

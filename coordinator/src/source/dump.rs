@@ -4,9 +4,10 @@ use std::io::{self, Read};
 
 use anyhow::{Result, anyhow, bail};
 use bytes::{Buf, Bytes};
+use sha1::{Digest, Sha1};
 use url::Url;
-use wikiparq_backend::in_parallel;
 use wikiparq_backend::store::{Location, Store, optional};
+use wikiparq_backend::{in_parallel, with_causes};
 use wikiparq_proto::sealed::{Checksum, checksum};
 use wikiparq_proto::{Compression, Input, Plan, Source};
 use wikiparq_tables::dump::{HEAD_BYTES, has_member_start, sniff};
@@ -84,11 +85,44 @@ pub(super) fn from_pipe(location: &str, mut pipe: Box<dyn Read + Send>, request:
 pub(super) fn from_web(url: Url, request: &Request) -> Result<(Plan, Supply)> {
     let (web, location) = (Web::new()?, web::public(&url));
     let remote = web.probe(&url)?;
-    let Some(size) = remote.size else { return from_pipe(&location, Box::new(web.open(&url)?), request) };
-    let sha1 = site::published_checksum(&web, &url)?;
+    let sha1 = match site::published_checksum(&web, &url) {
+        // A signature is for one file only.
+        Err(error) if url.query().is_some() => {
+            tracing::warn!("the download will not be compared with a checksum: {error:#}");
+            None
+        }
+        other => other?,
+    };
+    let Some(size) = remote.size else {
+        let download =
+            Checked { reader: web.open(&url)?, location: location.clone(), sha1: Sha1::new(), published: sha1 };
+        return from_pipe(&location, Box::new(download), request);
+    };
     let mut plan = plan(&location, size, remote.fingerprint(sha1.as_deref()), &remote.head, request)?;
     plan.source.sha1 = sha1;
     Ok((plan, Supply { url: Some(url), head: remote.head, ..Supply::default() }))
+}
+
+/// A download of unknown size, whose end is an error unless it matches its published checksum.
+struct Checked<R> {
+    reader: R,
+    location: String,
+    sha1: Sha1,
+    published: Option<String>,
+}
+
+impl<R: Read> Read for Checked<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let count = self
+            .reader
+            .read(out)
+            .map_err(|error| io::Error::other(format!("{}: {}", self.location, with_causes(&error))))?;
+        self.sha1.update(&out[..count]);
+        if let Some(published) = self.published.as_ref().filter(|_| count == 0 && !out.is_empty()) {
+            site::check_sum(&self.location, self.sha1.clone(), published).map_err(io::Error::other)?;
+        }
+        Ok(count)
+    }
 }
 
 fn fingerprint(store: &dyn Store, name: &str, size: u64) -> io::Result<u64> {

@@ -13,8 +13,8 @@ use wikiparq_backend::store::{Draft, optional};
 use wikiparq_proto::{Input, Layout, Plan, Record, Stage, Step, Task, now_ms, sealed};
 use wikiparq_worker::{Access, JobError, Release, source};
 
-use super::Supply;
 use super::web::{Fault, Remote, Web, insistently};
+use super::{Supply, site};
 use crate::planner::Ledger;
 
 /// The dump site allows an address three.
@@ -141,13 +141,7 @@ impl Feeder {
                 Err(error) => return Err(error.into()),
             }
         }
-        let (found, published) = (hex::encode(sha1.finalize()), self.plan.source.sha1());
-        if found != published {
-            bail!(BadDownload(format!(
-                "{}: its SHA-1 checksum is {found}, but {published} was published",
-                self.plan.source.location
-            )));
-        }
+        site::check_sum(&self.plan.source.location, sha1, self.plan.source.sha1()).map_err(BadDownload)?;
         self.commit(Stage::whole(Step::Checksum).task(0), started, Vec::new(), Record::default())
     }
 }

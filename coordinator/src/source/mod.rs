@@ -125,6 +125,11 @@ pub(crate) fn public_name(location: &str) -> &str {
     if is_url(location) { location } else { file_name(location) }
 }
 
+/// Whether a source is named like the whole dump of a date.
+pub(crate) fn is_dump_of(location: &str, date: &str) -> bool {
+    date_of(file_name(location)) == (Some(date.to_owned()), true)
+}
+
 /// The date in a file's name, and whether the name is an official dump's.
 fn date_of(name: &str) -> (Option<String>, bool) {
     let is_date = |digits: &&str| {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
+use sha1::{Digest, Sha1};
 use url::Url;
 
 use super::web::{Web, public};
@@ -58,4 +59,12 @@ pub(super) fn published_checksum(web: &Web, dump: &Url) -> Result<Option<String>
         (super::file_name(file.trim().trim_start_matches('*')) == name).then(|| sum.to_ascii_lowercase())
     };
     Ok(sums.lines().find_map(entry))
+}
+
+/// Compares what was downloaded with what was published.
+pub(super) fn check_sum(location: &str, downloaded: Sha1, published: &str) -> Result<(), String> {
+    match hex::encode(downloaded.finalize()) {
+        found if found == published => Ok(()),
+        found => Err(format!("{location}: its SHA-1 checksum is {found}, but {published} was published")),
+    }
 }

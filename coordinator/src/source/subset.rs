@@ -35,6 +35,7 @@ pub(crate) fn examine(
     threads: usize,
     request: &Request,
 ) -> Result<(Plan, Vec<u8>, Vec<String>)> {
+    parent.check_whole()?;
     let mut filters = parent.manifest.options.filters.clone();
     if filters.keeps_table(Table::ClaimsLabels) && !filters.keeps_table(Table::Claims) {
         bail!("the claims_labels of {} cannot be cut down: its filters removed the claims table", parent.manifest.name);

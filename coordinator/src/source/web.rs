@@ -43,6 +43,8 @@ pub(super) enum Fault {
     /// Try again, after the time that the server asks for if it does.
     Passing(String, Option<Duration>),
     Missing,
+    /// An empty file has no range at all.
+    OutOfRange,
     Final(anyhow::Error),
 }
 
@@ -111,6 +113,7 @@ pub(super) fn patiently<T>(url: &Url, attempt: impl FnMut() -> Result<T, Fault>)
     match result {
         Ok(value) => Ok(Some(value)),
         Err(Fault::Missing) => Ok(None),
+        Err(Fault::OutOfRange) => Err(anyhow!("{}: the file has shrunk on the server: use --restart", public(url))),
         Err(Fault::Passing(cause, _)) => Err(anyhow!("{}: {cause}", public(url))),
         Err(Fault::Final(error)) => Err(error.context(public(url))),
     }
@@ -134,6 +137,7 @@ impl Web {
         let response = request.send().map_err(|error| Fault::Passing(with_causes(&error.without_url()), None))?;
         match response.status() {
             status if status.is_success() => Ok(response),
+            StatusCode::RANGE_NOT_SATISFIABLE => Err(Fault::OutOfRange),
             StatusCode::NOT_FOUND => Err(Fault::Missing),
             status if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
                 Err(Fault::Passing(status.to_string(), retry_after(&response)))
@@ -157,7 +161,10 @@ impl Web {
 
     pub(super) fn probe(&self, url: &Url) -> Result<Remote> {
         insistently(url, || {
-            let response = self.get(url, Some(0..HEAD_BYTES))?;
+            let response = match self.get(url, Some(0..HEAD_BYTES)) {
+                Err(Fault::OutOfRange) => self.get(url, None)?,
+                other => other?,
+            };
             let (size, version, serves_ranges) =
                 (size_of(&response), version_of(&response), response.status() == StatusCode::PARTIAL_CONTENT);
             let mut head = Vec::new();

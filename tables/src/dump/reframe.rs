@@ -1,11 +1,12 @@
 //! Brings JSON in any layout into lines of one entity each.
 //!
 //! It only moves newlines and blanks out the API's wrapper, so a byte keeps its offset for messages. It judges
-//! nothing: whatever it does not understand goes on to the parser, which says what is wrong.
+//! only that brackets close: whatever else it does not understand goes on to the parser, which says what is wrong.
 
 use std::io::{self, BufRead, BufReader, Read};
 
 use super::lines::{MAX_LINE, too_large};
+use crate::{Error, Result};
 
 /// The member of an API reply that holds its entities.
 const WRAPPER: &[u8] = b"\"entities\"";
@@ -30,6 +31,13 @@ struct Framer {
     /// Where the open object began. It is held back, as it may yet turn out to be a wrapper.
     held: Option<usize>,
     needs_newline: bool,
+    /// The blanks that start the current line, and whether anything has followed them.
+    indent: usize,
+    is_past_indent: bool,
+    /// The indentation of the line on which the open entity began.
+    entity_indent: usize,
+    /// The open entity's brackets cannot be trusted, so only indentation tells where it ends.
+    is_broken: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -60,7 +68,7 @@ impl<R: Read> Read for Reframe<R> {
             }
             let bytes = self.reader.fill_buf()?;
             if bytes.is_empty() {
-                framer.finish();
+                framer.finish()?;
                 break;
             }
             bytes.iter().for_each(|&byte| framer.push(byte));
@@ -76,6 +84,16 @@ impl<R: Read> Read for Reframe<R> {
 impl Framer {
     #[inline]
     fn push(&mut self, byte: u8) {
+        let starts_line = self.follow_indent(byte);
+        if self.is_broken {
+            // What it nests must not be taken for entities.
+            if !starts_line || self.indent > self.entity_indent || (self.indent == self.entity_indent && byte == b'}') {
+                return self.out.push(if byte == b'\n' { b' ' } else { byte });
+            }
+            self.out.pop_if(|last| *last != b'\r');
+            self.out.push(b'\n');
+            (self.is_broken, self.held, self.depth) = (false, None, self.entity_depth().unwrap_or(0));
+        }
         let is_text = self.in_string;
         if is_text {
             self.in_string = self.escaped || byte != b'"';
@@ -88,10 +106,11 @@ impl Framer {
             }
         }
         match byte {
-            // No string holds a newline, so the entity is broken. Give it up, and look for the next.
+            // No string holds a newline. Another control character tells the parser so, without ending the line.
             b'\n' if is_text => {
-                *self = Framer { out: std::mem::take(&mut self.out), base: self.base, ..Framer::default() };
-                self.out.push(byte);
+                (self.is_broken, self.in_string, self.escaped) = (true, false, false);
+                self.held.get_or_insert(self.out.len());
+                self.out.push(b'\r');
             }
             _ if is_text => self.emit(byte),
             b'"' => {
@@ -103,6 +122,18 @@ impl Framer {
             b'}' | b']' if self.depth > 0 => self.close(byte),
             _ => self.emit(byte),
         }
+    }
+
+    /// Returns whether this is the first byte of its line that is not blank.
+    #[inline]
+    fn follow_indent(&mut self, byte: u8) -> bool {
+        match byte {
+            b'\n' => (self.indent, self.is_past_indent) = (0, false),
+            _ if self.is_past_indent => {}
+            b' ' | b'\t' | b'\r' => self.indent += 1,
+            _ => return !std::mem::replace(&mut self.is_past_indent, true),
+        }
+        false
     }
 
     #[inline]
@@ -121,7 +152,7 @@ impl Framer {
 
     fn open(&mut self, byte: u8) {
         if self.entity_depth() == Some(self.depth) {
-            self.held = Some(self.out.len());
+            (self.held, self.entity_indent) = (Some(self.out.len()), self.indent);
         } else if let (Within::TopLevel, 1, Some(start)) = (self.within, self.depth, self.held)
             && let Some(members) = self.out[start..].trim_ascii_end().strip_suffix(b":")
             && members.trim_ascii_end().ends_with(WRAPPER)
@@ -144,11 +175,16 @@ impl Framer {
         }
     }
 
-    /// A wrapper that never closes has lost entities, so it must reach the parser as a fault.
-    fn finish(&mut self) {
-        if self.held.take().is_none() && std::mem::take(&mut self.within) != Within::TopLevel {
-            self.out.extend_from_slice(b"\n{");
+    /// With a bracket missing, nothing tells where the later entities begin, so this is no line to skip.
+    fn finish(&mut self) -> Result<()> {
+        if self.depth > 0 && !self.is_broken {
+            let (start, what) = self.held.map_or((self.out.len(), "the reply"), |start| (start, "the entity here"));
+            let start = self.base + start as u64;
+            return Err(Error::BadSource(format!(
+                "byte {start}: {what} never closes: the text is cut off, or lacks a bracket"
+            )));
         }
-        self.within = Within::TopLevel;
+        self.held = None;
+        Ok(())
     }
 }

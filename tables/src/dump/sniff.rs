@@ -77,7 +77,7 @@ pub fn sniff(head: &[u8]) -> Result<Form> {
         [b'<', b'h', b't', b't', b'p', ..] | [b'@' | b'#' | b'_', ..] | [b'P', b'R', b'E', b'F', ..] => "RDF",
         [b'<', ..] => "XML or HTML",
         _ if text.starts_with(gzip::MAGIC) || text.starts_with(bzip2::MAGIC) => "a file that was compressed twice",
-        _ => "something else",
+        _ => "other text or data",
     };
     Err(Error::BadSource(format!("byte 0: this is not JSON but {what}. wikiparq reads the dumps named *-all.json.gz")))
 }

@@ -7,11 +7,13 @@ use super::{Cursor, Result, Syntax};
 pub(crate) struct Number<'a>(&'a [u8]);
 
 impl Number<'_> {
-    /// Its value, if it is written as an integer that fits.
+    /// Its value, if it is whole and fits. Tools that know only floats write 12 as `12.0`.
     #[inline(always)]
     pub(crate) fn int(self) -> Option<i64> {
         if self.0.len() > 18 || !self.0.iter().all(u8::is_ascii_digit) {
-            return str::from_utf8(self.0).ok()?.parse().ok();
+            let text = str::from_utf8(self.0).ok()?;
+            let whole = text.split_once('.').filter(|(_, zeroes)| zeroes.bytes().all(|digit| digit == b'0'));
+            return whole.map_or(text, |(whole, _)| whole).parse().ok();
         }
         Some(self.0.iter().fold(0, |value, digit| value * 10 + i64::from(digit - b'0')))
     }

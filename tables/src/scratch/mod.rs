@@ -4,6 +4,7 @@
 //! [`sidecar`] lists the blocks. [`merge`] reads any blocks back as one sorted stream, and [`survey`] decides which
 //! blocks each merge reads.
 
+mod block_list;
 mod cutter;
 mod file;
 mod merge;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BinaryHeap, HashMap};
 
 use wikiparq_proto::{Assignment, Block, Merge, Partition, Plan, ScratchFile, Table};
 
+use super::block_list::BlockList;
 use super::cutter::block_bytes;
 use super::run::{KeyError, MAX_KEYS};
 use crate::Result;
@@ -27,7 +28,7 @@ const MAX_HELD_BYTES: u64 = 32 << 20;
 #[derive(Default)]
 pub struct Survey {
     files: Vec<ScratchFile>,
-    keys: BTreeMap<String, Vec<Block>>,
+    keys: BTreeMap<String, BlockList>,
 }
 
 impl Survey {
@@ -38,7 +39,8 @@ impl Survey {
                 self.files.push(ScratchFile { path, footer, writer: writer.to_owned(), chunk });
             }
             let file = Some(self.files.len() as u32 - 1);
-            self.keys.entry(key).or_default().extend(blocks.into_iter().map(|block| Block { file, ..block }));
+            let list = self.keys.entry(key).or_default();
+            blocks.into_iter().for_each(|block| list.push(&Block { file, ..block }));
         }
         if self.keys.len() > MAX_KEYS { Err(KeyError::TooMany(table).into()) } else { Ok(()) }
     }
@@ -48,15 +50,15 @@ impl Survey {
         let shift = self.files.len() as u32;
         self.files.extend(merged.files);
         for (key, blocks) in merged.keys {
-            let shifted = blocks.into_iter().map(|block| Block { file: block.file.map(|file| file + shift), ..block });
-            self.keys.insert(key, shifted.collect());
+            let mut shifted = BlockList::default();
+            blocks.iter().for_each(|block| shifted.push(&Block { file: Some(block.file() + shift), ..block }));
+            self.keys.insert(key, shifted);
         }
     }
 
     /// The rows of each key.
     pub fn key_rows(&self) -> BTreeMap<String, u64> {
-        let rows = |blocks: &[Block]| blocks.iter().map(|block| u64::from(block.rows)).sum();
-        self.keys.iter().map(|(key, blocks)| (key.clone(), rows(blocks))).collect()
+        self.keys.iter().map(|(key, blocks)| (key.clone(), blocks.rows)).collect()
     }
 
     /// Where each key should be cut into parts of about the plan's size.
@@ -71,9 +73,9 @@ impl Survey {
     }
 
     /// One job that merges each key into one run.
-    pub fn into_group(mut self) -> Assignment {
+    pub fn into_group(self) -> Assignment {
         let merges =
-            std::mem::take(&mut self.keys).into_iter().map(|(key, blocks)| Merge { key, blocks, ..Merge::default() });
+            self.keys.iter().map(|(key, list)| Merge { key: key.clone(), blocks: list.to_vec(), ..Merge::default() });
         self.assignment(merges.collect())
     }
 
@@ -81,10 +83,11 @@ impl Survey {
     pub fn compactions(&self, plan: &Plan) -> Vec<Assignment> {
         let budget = FAN_IN * block_bytes(plan) as u64;
         let mut assignments = Vec::new();
-        for (key, blocks) in &self.keys {
-            let overlap = overlap(blocks);
+        for (key, list) in self.keys.iter().filter(|(_, list)| list.bytes > budget) {
+            let blocks = list.to_vec();
+            let overlap = overlap(&blocks);
             if overlap > budget {
-                let runs = (2 * overlap).div_ceil(budget).max(bytes(blocks) / (4 * JOB_BYTES.1)).min(COMPACTED_RUNS);
+                let runs = (2 * overlap).div_ceil(budget).max(list.bytes / (4 * JOB_BYTES.1)).min(COMPACTED_RUNS);
                 assignments.extend(blocks.chunks(blocks.len().div_ceil(runs as usize)).map(|blocks| {
                     self.assignment(vec![Merge { key: key.clone(), blocks: blocks.to_vec(), ..Merge::default() }])
                 }));
@@ -94,34 +97,20 @@ impl Survey {
     }
 
     /// Jobs that write the parts, largest first. Neighbouring small keys share one.
-    pub fn into_sorts(mut self, cuts: &BTreeMap<String, Vec<String>>) -> Vec<Assignment> {
+    pub fn into_sorts(mut self, cuts: &BTreeMap<String, Vec<String>>) -> impl Iterator<Item = Assignment> {
         let mut merges = Vec::new();
         for (key, blocks) in std::mem::take(&mut self.keys) {
             let cuts = cuts.get(&key).map_or(&[][..], Vec::as_slice);
             let parts = cuts.len() as u32 + 1;
-            let mut of_key: Vec<_> = (0..parts)
-                .map(|part| {
-                    let from = part.checked_sub(1).map_or(String::new(), |cut| cuts[cut as usize].clone());
-                    Merge {
-                        key: key.clone(),
-                        blocks: Vec::new(),
-                        from,
-                        until: cuts.get(part as usize).cloned(),
-                        part,
-                        parts,
-                    }
-                })
-                .collect();
-            for block in blocks {
-                let part_of = |id: &String| cuts.partition_point(|cut| cut <= id);
-                of_key[part_of(&block.min_id)..=part_of(&block.max_id)]
-                    .iter_mut()
-                    .for_each(|merge| merge.blocks.push(block.clone()));
-            }
-            merges.append(&mut of_key);
+            merges.extend(by_part(blocks, cuts).into_iter().zip(0..parts).map(|(blocks, part)| {
+                let from = part.checked_sub(1).map_or(String::new(), |cut| cuts[cut as usize].clone());
+                let until = cuts.get(part as usize).cloned();
+                (Merge { key: key.clone(), blocks: Vec::new(), from, until, part, parts }, blocks)
+            }));
         }
-        let cost = |merge: &Merge| bytes(&merge.blocks) + FILE_COST + BLOCK_COST * merge.blocks.len() as u64;
-        share_out(merges, cost).into_iter().map(|merges| self.assignment(merges)).collect()
+        let cost = |(_, blocks): &(Merge, BlockList)| blocks.bytes + FILE_COST + BLOCK_COST * blocks.count;
+        let decoded = |(merge, blocks): (Merge, BlockList)| Merge { blocks: blocks.to_vec(), ..merge };
+        share_out(merges, cost).into_iter().map(move |job| self.assignment(job.into_iter().map(decoded).collect()))
     }
 
     /// Gives the merges a list of just the files that they read.
@@ -165,8 +154,17 @@ pub fn share_out<T>(items: Vec<T>, cost: impl Fn(&T) -> u64) -> Vec<Vec<T>> {
     jobs.into_iter().map(|(_, job)| job).collect()
 }
 
-fn bytes(blocks: &[Block]) -> u64 {
-    blocks.iter().map(|block| u64::from(block.bytes)).sum()
+/// The blocks that overlap each part.
+fn by_part(blocks: BlockList, cuts: &[String]) -> Vec<BlockList> {
+    if cuts.is_empty() {
+        return vec![blocks];
+    }
+    let mut parts: Vec<BlockList> = (0..=cuts.len()).map(|_| BlockList::default()).collect();
+    let part_of = |id: &String| cuts.partition_point(|cut| cut <= id);
+    for block in blocks.iter() {
+        parts[part_of(&block.min_id)..=part_of(&block.max_id)].iter_mut().for_each(|part| part.push(&block));
+    }
+    parts
 }
 
 /// The most bytes that a merge of these blocks has open at once.
@@ -185,9 +183,9 @@ fn overlap(blocks: &[Block]) -> u64 {
 }
 
 /// The first id of each part but the first. Each is an id that occurs, so no part is empty.
-fn cuts(blocks: &[Block], part_bytes: u64) -> Vec<String> {
-    let total = bytes(blocks);
-    let parts = total.div_ceil(part_bytes);
+fn cuts(list: &BlockList, part_bytes: u64) -> Vec<String> {
+    let (total, parts) = (list.bytes, list.bytes.div_ceil(part_bytes));
+    let blocks = if parts > 1 { list.to_vec() } else { Vec::new() };
     let mut samples: Vec<_> = blocks.iter().map(|block| (&block.sample_id, u64::from(block.bytes))).collect();
     samples.sort_unstable();
     let (mut cuts, mut before) = (Vec::<&String>::new(), 0);

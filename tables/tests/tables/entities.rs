@@ -59,7 +59,8 @@ fn list(rng: &mut Rng, element: impl Fn(&mut Rng) -> Value) -> Value {
 }
 
 fn map<const N: usize>(rng: &mut Rng, keys: [&str; N], value: impl Fn(&mut Rng) -> Value) -> Value {
-    keys.into_iter().filter_map(|key| rng.bool().then(|| (key, value(rng)))).collect()
+    let chosen: Vec<_> = keys.into_iter().filter(|_| rng.bool()).collect();
+    chosen.into_iter().map(|key| (key, value(rng))).collect()
 }
 
 fn with_gaps(mut value: Value, rng: &mut Rng) -> Value {

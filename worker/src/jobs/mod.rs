@@ -81,14 +81,13 @@ impl Context<'_> {
     }
 
     /// The output of a job that shares out the work of `step`.
-    fn assign(&self, step: Step, assignments: Vec<Assignment>, record: Record) -> Result<Output> {
-        let record = Record { assignments: Some(assignments.len() as u32), ..record };
-        let path = |index| self.release.layout.assignment(self.task.stage.at(step).task(index));
-        let files = assignments
-            .into_iter()
-            .zip(0..)
-            .map(|(assignment, index)| self.release.draft_of(&path(index), &sealed::encode(&assignment)));
-        Ok(Output { files: files.collect::<std::io::Result<_>>()?, record, ..Output::default() })
+    fn assign(&self, step: Step, assignments: impl IntoIterator<Item = Assignment>, record: Record) -> Result<Output> {
+        let mut files = Vec::new();
+        for (assignment, index) in assignments.into_iter().zip(0..) {
+            let path = self.release.layout.assignment(self.task.stage.at(step).task(index));
+            files.push(self.release.draft_of(&path, &sealed::encode(&assignment))?);
+        }
+        Ok(Output { record: Record { assignments: Some(files.len() as u32), ..record }, files, ..Output::default() })
     }
 
     /// Those of `chunks` that write runs of a table.

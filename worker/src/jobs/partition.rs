@@ -16,15 +16,18 @@ use crate::{JobError, Result, source};
 
 pub(super) fn run(context: &Context) -> Result<Output> {
     let (plan, index) = (context.plan, context.task.index);
+    if plan.chunk_count().is_some_and(|count| index >= count) {
+        return Err(JobError::Fatal(format!("the plan has no chunk {index}")));
+    }
     let mut files = RunFiles::new(context, plan.partitioned(index));
     let sink = &mut |set, table, key: &str, cut: Cut| files.write(set, table, key, cut);
     let mut run = Run::new(plan, index);
-    let listed = || plan.chunks.get(index as usize).ok_or(JobError::Stale);
+    let listed = || &plan.chunks[index as usize];
     let record = match plan.input() {
         Input::Ranges => range(context, &mut run, sink)?,
         Input::Stream => piece(context, &mut run, sink)?,
-        Input::Processed | Input::ProcessedAlone => processed(context, listed()?, &mut run, sink)?,
-        Input::Subset => subset(context, listed()?, &mut run, sink)?,
+        Input::Processed | Input::ProcessedAlone => processed(context, listed(), &mut run, sink)?,
+        Input::Subset => subset(context, listed(), &mut run, sink)?,
     };
     run.flush(sink)?;
     Ok(Output {

@@ -10,6 +10,8 @@ use wikiparq_tables::schema::{claim, claim_label, entity, group, link, snak, ter
 use super::{Finder, Found};
 use crate::words;
 
+const JULIAN: &str = value::CALENDAR.words()[1];
+
 /// The labels of what some claims name.
 pub(super) struct Names<'a> {
     found: Found<'a>,
@@ -85,7 +87,17 @@ impl<'a> Names<'a> {
             let unit = fields.text(&value::UNIT).filter(|&unit| unit != "1").map(|unit| format!(" {}", self.of(unit)));
             format!("{}{}", amount.trim_start_matches('+'), unit.unwrap_or_default())
         } else if let Some(time) = fields.text(&value::TIME) {
-            date(time, fields.child(&value::PRECISION).map_or(11, |precision| precision.int(&value::PRECISION_INTEGER)))
+            let precision =
+                fields.child(&value::PRECISION).map_or(11, |wrapper| wrapper.int(&value::PRECISION_INTEGER));
+            let remark = match precision {
+                ..=5 => " (roughly)",
+                6 => " (millennium)",
+                7 => " (century)",
+                8 => " (decade)",
+                10.. if fields.text(&value::CALENDAR) == Some(JULIAN) => " (Julian)",
+                _ => "",
+            };
+            date(time, precision) + remark
         } else if let Some(text) = fields.text(&value::TEXT) {
             format!("{text} [{}]", fields.text(&value::LANGUAGE).unwrap_or_default())
         } else if let Some((latitude, longitude)) =

@@ -1,0 +1,31 @@
+//! A list of blocks that stays encoded, because a table of the full dump has millions.
+
+use wikiparq_proto::{Block, Message};
+
+/// Blocks in a quarter of the memory that they take as structs.
+#[derive(Default)]
+pub(super) struct BlockList {
+    encoded: Vec<u8>,
+    pub(super) count: u64,
+    pub(super) rows: u64,
+    /// Their size as packed rows.
+    pub(super) bytes: u64,
+}
+
+impl BlockList {
+    pub(super) fn push(&mut self, block: &Block) {
+        block.encode_length_delimited(&mut self.encoded).expect("a vector grows as needed");
+        self.count += 1;
+        self.rows += u64::from(block.rows);
+        self.bytes += u64::from(block.bytes);
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = Block> {
+        let mut rest = &self.encoded[..];
+        (0..self.count).map(move |_| Block::decode_length_delimited(&mut rest).expect("it was encoded here"))
+    }
+
+    pub(super) fn to_vec(&self) -> Vec<Block> {
+        self.iter().collect()
+    }
+}
