@@ -127,7 +127,7 @@ CUT_SHORT = {
 @pytest.mark.parametrize("form", CUT_SHORT)
 def test_a_last_entity_that_is_cut_in_the_middle_is_refused(tmp_path, form):
     outcome = convert(tmp_path, CUT_SHORT[form], chunks=7, expect=1)
-    outcome.assert_refused("dump.json: ", "Q60: the line ends")
+    outcome.assert_refused("dump.json: ", "Q60: the ", " ends ")
     assert offset_in(outcome.stderr) == len(CUT_SHORT[form])
 
 

@@ -153,3 +153,8 @@ def test_wrong_credentials_fail_at_once_and_are_not_repeated(cluster, source):
         said = process.wait(expect=1)
         assert cause in said and "wrong-secret" not in said and "still trying" not in said
     assert not any(b"wrong-secret" in cluster.bucket.read(key) for key in cluster.bucket.sizes())
+
+
+def test_a_password_that_ends_the_host_early_is_not_shown(cluster):
+    said = cluster.start("wikiparq-worker", env={"WIKIPARQ_AMQP": "amqp://127.0.0.1:1/hidden@127.0.0.1"}).wait(expect=2)
+    assert "percent-encoded" in said and "hidden" not in said

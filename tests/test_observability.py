@@ -113,7 +113,7 @@ def test_every_dashboard_query_has_data_from_a_release(metered, prometheus, port
     coordinator.wait()
     worker.kill()
     coordinator = hold_at('set="scholar"', "resume")
-    wait_to_see("wikiparq_stage_waiting_for_other_set == 1")
+    wait_to_see('wikiparq_stage_waiting_for_other_set{job="wikiparq-monitor"} == 1')
     metered.worker(*metrics_at(ports["worker"]))
     coordinator.wait()
     wait_for_alert(prometheus, "NoWorkers", False)

@@ -10,6 +10,8 @@ use crate::{Worker, stats};
 
 /// What one job may need: a run or a merge's open blocks, a row group, and buffers.
 const JOB_MEMORY: u64 = 256_000_000;
+/// The next job needs what the last one freed, and memory that went back to the kernel has to be zeroed again.
+const KEEP_MEMORY_MS: std::ffi::c_long = 30_000;
 
 /// How much a worker does at once.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +51,7 @@ fn take_turn(turns: &RwLock<()>, attempt: u32) -> impl Sized {
 
 /// Returns once `stop` is set, the queue has been unsubscribed, and the jobs in hand are finished.
 pub fn serve(worker: &Worker, capacity: Capacity, stop: &AtomicBool) {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, KEEP_MEMORY_MS);
     stats::set_slots(capacity.working);
     let turns = &RwLock::new(());
     std::thread::scope(|scope| {

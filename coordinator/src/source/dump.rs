@@ -17,7 +17,8 @@ use super::web::{self, Web};
 use super::{Request, Supply, site};
 
 const CHUNKS: u64 = 32;
-const MIN_CHUNK: u64 = 1_000_000;
+/// Each chunk costs a block for every key, which outweighs the parsing of less than this.
+const MIN_CHUNK_JSON: u64 = 6_000_000;
 const MAX_CHUNK_JSON: u64 = 800_000_000;
 /// A pipe's size is not known, so its pieces have this much JSON.
 const PIPE_CHUNK_JSON: u64 = 64_000_000;
@@ -42,9 +43,10 @@ fn plan(location: &str, size: u64, fingerprint: u64, head: &[u8], request: &Requ
         bail!("{location}: it is empty, and holds no entities");
     }
     let form = sniff(head).map_err(|error| anyhow!("{location}: {error}"))?;
+    let holding = |json: u64| json / expansion(form.compression);
     let chunk_size = request.chunk_size.unwrap_or_else(|| match size {
-        0 => PIPE_CHUNK_JSON / expansion(form.compression),
-        _ => size.div_ceil(CHUNKS).clamp(MIN_CHUNK, MAX_CHUNK_JSON / expansion(form.compression)),
+        0 => holding(PIPE_CHUNK_JSON),
+        _ => size.div_ceil(CHUNKS).clamp(holding(MIN_CHUNK_JSON), holding(MAX_CHUNK_JSON)),
     });
     if size / chunk_size > 1_000_000 {
         bail!("--chunk-size {chunk_size} would make more than a million chunks of {location}");

@@ -6,6 +6,7 @@
 use std::io::{self, BufRead, BufReader, Read};
 
 use super::lines::{MAX_LINE, too_large};
+use crate::json::Cursor;
 use crate::{Error, Result};
 
 /// The member of an API reply that holds its entities.
@@ -178,13 +179,25 @@ impl Framer {
     /// With a bracket missing, nothing tells where the later entities begin, so this is no line to skip.
     fn finish(&mut self) -> Result<()> {
         if self.depth > 0 && !self.is_broken {
-            let (start, what) = self.held.map_or((self.out.len(), "the reply"), |start| (start, "the entity here"));
-            let start = self.base + start as u64;
-            return Err(Error::BadSource(format!(
-                "byte {start}: {what} never closes: the text is cut off, or lacks a bracket"
-            )));
+            let id = self.held.and_then(|start| id_of(&self.out[start..])).map(|id| format!("{}: ", id.escape_debug()));
+            let (end, id) = (self.base + self.out.len() as u64, id.unwrap_or_default());
+            let cause = "the text ends with a bracket that never closes: it is cut off, or one is missing";
+            return Err(Error::BadSource(format!("byte {end}: {id}{cause}")));
         }
         self.held = None;
         Ok(())
     }
+}
+
+/// The id of an entity, if it comes before whatever is wrong with it.
+fn id_of(entity: &[u8]) -> Option<String> {
+    let mut json = Cursor::new(entity, 0);
+    let mut more = json.enter(b'}').ok()?;
+    while more {
+        if *json.name().ok()? == *b"id" && json.peek() == b'"' {
+            return Some(String::from_utf8_lossy(&json.string().ok()?).into_owned());
+        }
+        more = json.skip().and_then(|()| json.more(b'}')).ok()?;
+    }
+    None
 }
