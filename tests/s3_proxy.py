@@ -3,6 +3,7 @@
 import contextlib
 import enum
 import http.client
+import select
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -90,6 +91,9 @@ class Relay(BaseHTTPRequestHandler):
         fault = self.server.judge(self.command, self.path)
         if fault is Fault.REFUSE:
             return self.answer(503, [("Content-Length", "0")], b"")
+        # An idle connection is readable only if the server has gone. The next request then opens a new one.
+        if self.upstream.sock and select.select([self.upstream.sock], [], [], 0)[0]:
+            self.upstream.close()
         self.upstream.putrequest(self.command, self.path, skip_host=True, skip_accept_encoding=True)
         for name, value in self.headers.items():
             self.upstream.putheader(name, value)

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from harness import model, parquet_hashes, wikiparq
 from small_world import (
     CITY,

@@ -6,7 +6,6 @@ from datetime import date
 
 import duckdb
 import pytest
-
 from harness import QUIRKS, ROOT, model, wikiparq
 from small_world import JOURNAL, SMALL_PIECES, entity, landmarks, release_of, statement, world, write_dump
 

@@ -5,7 +5,6 @@ import shutil
 
 import pyarrow.parquet as pq
 import pytest
-
 from harness import model, parquet_hashes, wikiparq
 from small_world import (
     ARTICLE,
