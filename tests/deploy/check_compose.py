@@ -18,6 +18,7 @@ from deploy.prometheus import Prometheus
 
 HERE = Path(__file__).parent
 WORKERS = 3
+SERVICES = ["rabbitmq", "storage", "prometheus", "monitor", "worker"]
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -75,8 +76,13 @@ class Stack:
     def start(self, *arguments):
         return Process([*self.command, *arguments], self.folder / f"{uuid.uuid4().hex}.log", self.env)
 
-    def scale(self, workers):
-        return self.start("up", "-d", "--no-build", "--scale", f"worker={workers}")
+    def scale(self, workers, *only):
+        return self.start("up", "-d", "--no-build", "--scale", f"worker={workers}", *only)
+
+    def wait_until_healthy(self):
+        inspect = ["docker", "inspect", "--format={{.State.Health.Status}}"]
+        containers = [one for service in SERVICES for one in self.containers(service)]
+        wait_for(lambda: set(run(*inspect, *containers).split()) == {"healthy"}, "the health checks", pause=1)
 
     def containers(self, service):
         labels = {"project": self.project, "service": service}
@@ -96,13 +102,17 @@ class Stack:
         return list(filter(is_busy, self.containers("worker")))
 
     def release(self, name):
+        self.wait_until_healthy()
         self.wait_for_workers()
         arguments = ["release", f"/dumps/{self.dump.name}", "--name", name, "--chunk-size", "200KB"]
         return self.start("run", "--rm", "-T", "--use-aliases", "coordinator", *arguments)
 
     @contextlib.contextmanager
     def jobs_in_hand(self, coordinator):
-        """Freezes the storage at a moment when workers hold jobs, so that a fault cannot miss them."""
+        """Freezes the storage at a moment when workers hold jobs, so that a fault cannot miss them.
+
+        Docker calls it unhealthy from then until its next check.
+        """
         storage = self.containers("storage")
 
         def freeze():
@@ -150,20 +160,14 @@ def test_three_workers_make_the_release(stack, undisturbed):
     wait_for(lambda: stack.prometheus.value(query) == 1, "the monitor to see the release", pause=1)
 
 
-def test_every_container_becomes_healthy(stack):
-    containers = stack.compose("ps", "-q").split()
-    inspect = ["docker", "inspect", "--format={{.State.Health.Status}}", *containers]
-    wait_for(lambda: set(run(*inspect).split()) == {"healthy"}, "the health checks", pause=1)
-
-
 def test_scaling_to_one_and_back(stack, undisturbed):
     coordinator = stack.release("scaled")
     with stack.jobs_in_hand(coordinator):
-        shrinking = stack.scale(1)
+        shrinking = stack.scale(1, "--no-deps", "worker")
         wait_for(lambda: "worker" in shrinking.output, "compose to stop the workers")
     shrinking.wait()
     assert len(stack.containers("worker")) == 1
-    stack.scale(WORKERS).wait()
+    stack.scale(WORKERS, "--no-deps", "worker").wait()
     assert parquet_hashes(stack.download(coordinator, "scaled")) == parquet_hashes(undisturbed)
 
 
