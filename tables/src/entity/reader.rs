@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::json::{Cursor, Number, Syntax};
 use crate::rows::Packer;
+use crate::rows::packed::text_at;
 use crate::schema::{Field, Kind, TEXT_ELEMENT};
 
 pub(super) type Result<T = ()> = std::result::Result<T, Syntax>;
@@ -161,9 +162,16 @@ impl<'a> Reader<'a> {
         if self.json.peek() != b'"' {
             return self.null_or_unmapped().map(|_| None);
         }
-        let text = self.json.string()?;
-        self.out.text(field, &text);
-        Ok(field.words().iter().position(|word| word.as_bytes() == &*text))
+        // The dump escapes the slashes of URIs, so this may still be a word.
+        let start = self.out.len();
+        self.out.text_with(field, |out| self.json.string_into(out))?;
+        let text = text_at(&self.out.bytes, start, &[]);
+        let index = field.words().iter().position(|word| word.as_bytes() == text);
+        if let Some(index) = index {
+            self.out.truncate(start);
+            self.out.word(field, index);
+        }
+        Ok(index)
     }
 
     #[inline(always)]

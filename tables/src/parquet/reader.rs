@@ -24,6 +24,8 @@ use crate::{Error, Result};
 /// The first request takes this much from the end: the footer and, of a small file, everything.
 const TAIL_BYTES: u64 = 64 << 10;
 const BATCH_ROWS: usize = 4096;
+/// Ids are sorted, so a look-up can pass over this many by their first and last.
+const STRETCH_ROWS: usize = 256;
 
 /// A file that can be read at any offset.
 pub trait ReadAt: Send + Sync {
@@ -183,7 +185,7 @@ impl Reader {
         for batch in self.read(group, &self.leaves(&paths)?, selection, BATCH_ROWS)? {
             let batch = batch?;
             let (ids, fields) = (text_column(&batch, id_name)?, Packable::new(&batch, columns, &[id_name], ""));
-            for (id, rows) in runs_of(&ids).filter(|(id, _)| wanted.contains(id)) {
+            for (id, rows) in runs_of(&ids, 0..ids.len()).filter(|(id, _)| wanted.contains(id)) {
                 packed.truncate(0);
                 for row in rows.clone() {
                     fields.pack(row, &mut packed, &mut foreign);
@@ -226,8 +228,13 @@ impl Reader {
         if pages.selects_any() {
             for batch in self.read(group, &[id_leaf], Some(pages.clone()), BATCH_ROWS)? {
                 let ids = text_column(&batch?, id_name)?;
-                let found = runs_of(&ids).filter(|(id, _)| wanted.contains(id));
-                rows.extend(found.map(|(_, rows)| seen + rows.start..seen + rows.end));
+                for start in (0..ids.len()).step_by(STRETCH_ROWS) {
+                    let stretch = start..ids.len().min(start + STRETCH_ROWS);
+                    if wanted.overlaps(id_at(&ids, start), id_at(&ids, stretch.end - 1)) {
+                        let found = runs_of(&ids, stretch).filter(|(id, _)| wanted.contains(id));
+                        rows.extend(found.map(|(_, rows)| seen + rows.start..seen + rows.end));
+                    }
+                }
                 seen += ids.len();
             }
         }
@@ -272,13 +279,17 @@ impl Reader {
     }
 }
 
-/// Each stretch of equal ids. A null id is empty.
-fn runs_of(ids: &StringArray) -> impl Iterator<Item = (&[u8], Range<usize>)> {
-    let id = |row: usize| if ids.is_null(row) { &[][..] } else { ids.value(row).as_bytes() };
-    let mut start = 0;
+/// A null id is empty.
+#[inline(always)]
+fn id_at(ids: &StringArray, row: usize) -> &[u8] {
+    if ids.is_null(row) { &[] } else { ids.value(row).as_bytes() }
+}
+
+/// Each run of equal ids among some rows.
+fn runs_of(ids: &StringArray, mut rows: Range<usize>) -> impl Iterator<Item = (&[u8], Range<usize>)> {
     std::iter::from_fn(move || {
-        let first = (start < ids.len()).then(|| id(start))?;
-        let end = (start + 1..ids.len()).find(|&row| id(row) != first).unwrap_or(ids.len());
-        Some((first, std::mem::replace(&mut start, end)..end))
+        let first = (!rows.is_empty()).then(|| id_at(ids, rows.start))?;
+        let end = (rows.start + 1..rows.end).find(|&row| id_at(ids, row) != first).unwrap_or(rows.end);
+        Some((first, std::mem::replace(&mut rows.start, end)..end))
     })
 }

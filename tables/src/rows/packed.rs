@@ -152,7 +152,7 @@ impl Packer {
         self.bytes.extend_from_slice(text);
     }
 
-    /// Text that `write` appends, for a field without words.
+    /// Text that `write` appends. It is not compared with the field's words.
     #[inline(always)]
     pub(crate) fn text_with<E>(
         &mut self,
