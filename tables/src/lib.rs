@@ -27,6 +27,7 @@
 //! ```
 
 pub mod changes;
+mod compressor;
 pub mod dump;
 mod entity;
 mod error;

@@ -42,8 +42,10 @@ def run(inputs: Inputs, scores: Scores) -> None:
             {"claims": files(f"{ours}/*/claims/all"), "english": files(f"{ours}/*/labels/en")},
             {"claims": files(f"{theirs}/claims/*"), "english": files(f"{theirs}/labels/*/language=en")},
         ]
-        ((middle,),) = duckdb.execute(f"SELECT quantile_disc(id, 0.5) FROM {layouts[0]['claims']}").fetchall()
+        # A look-up's time depends on where in its row group the id is, so each run has another.
+        places = [(run + 0.5) / QUERY_RUNS for run in range(QUERY_RUNS)]
+        ((ids,),) = duckdb.execute(f"SELECT quantile_disc(id, {places}) FROM {layouts[0]['claims']}").fetchall()
         for title, query in QUERIES.items():
-            pairs = [[seconds(query.format(id=middle, **layout)) for layout in layouts] for _ in range(QUERY_RUNS)]
+            pairs = [[seconds(query.format(id=one, **layout)) for layout in layouts] for one in ids]
             mine, peer = (1e3 * median(times) for times in zip(*pairs))
-            scores.at_most(f"{title}: {mine:.0f} ms, over {peer:.0f} ms on DuckDB's files", mine / peer, 1)
+            scores.at_most(f"{title}: {mine:.1f} ms, over {peer:.1f} ms on DuckDB's files", mine / peer, 1)

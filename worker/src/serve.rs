@@ -12,6 +12,8 @@ use crate::{Worker, stats};
 const JOB_MEMORY: u64 = 256_000_000;
 /// The next job needs what the last one freed, and memory that went back to the kernel has to be zeroed again.
 const KEEP_MEMORY_MS: std::ffi::c_long = 30_000;
+/// A commit of many small files can take longer than the next job does.
+const WAITING_COMMITS: u16 = 2;
 
 /// How much a worker does at once.
 #[derive(Clone, Copy, Debug)]
@@ -35,7 +37,7 @@ impl Capacity {
 
     /// Jobs that are held: those at work, and those that only wait for their commit.
     pub fn held(self) -> u16 {
-        self.working as u16 * if self.overlaps { 2 } else { 1 }
+        self.working as u16 * if self.overlaps { 2 + WAITING_COMMITS } else { 1 }
     }
 }
 
@@ -57,7 +59,7 @@ pub fn serve(worker: &Worker, capacity: Capacity, stop: &AtomicBool) {
     std::thread::scope(|scope| {
         for _ in 0..capacity.working {
             // Each slot has a thread that works, and keeps its memory warm, and one that waits for the store.
-            let (worked, to_finish) = sync_channel(0);
+            let (worked, to_finish) = sync_channel(WAITING_COMMITS.into());
             scope.spawn(move || to_finish.into_iter().for_each(|attempt| worker.finish(attempt)));
             scope.spawn(move || {
                 loop {

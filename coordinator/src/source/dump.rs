@@ -16,9 +16,9 @@ use wikiparq_worker::{Access, source};
 use super::web::{self, Web};
 use super::{Request, Supply, site};
 
-const CHUNKS: u64 = 32;
-/// Each chunk costs a block for every key, which outweighs the parsing of less than this.
-const MIN_CHUNK_JSON: u64 = 6_000_000;
+/// Each chunk costs a block for every key, so a small source has few. Each row is a number of chunks, and the least
+/// JSON in each. The row that gives the smaller chunks applies.
+const CHUNKS: [(u64, u64); 2] = [(8, 6_000_000), (32, 64_000_000)];
 const MAX_CHUNK_JSON: u64 = 800_000_000;
 /// A pipe's size is not known, so its pieces have this much JSON.
 const PIPE_CHUNK_JSON: u64 = 64_000_000;
@@ -46,7 +46,10 @@ fn plan(location: &str, size: u64, fingerprint: u64, head: &[u8], request: &Requ
     let holding = |json: u64| json / expansion(form.compression);
     let chunk_size = request.chunk_size.unwrap_or_else(|| match size {
         0 => holding(PIPE_CHUNK_JSON),
-        _ => size.div_ceil(CHUNKS).clamp(holding(MIN_CHUNK_JSON), holding(MAX_CHUNK_JSON)),
+        _ => {
+            let sizes = CHUNKS.map(|(count, least)| size.div_ceil(count).max(holding(least)));
+            sizes.into_iter().fold(holding(MAX_CHUNK_JSON), u64::min)
+        }
     });
     if size / chunk_size > 1_000_000 {
         bail!("--chunk-size {chunk_size} would make more than a million chunks of {location}");

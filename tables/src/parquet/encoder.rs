@@ -14,6 +14,7 @@ use super::hybrid::{bit_width, encode_levels};
 use super::levels::{self, Definition, Entry, Repetition};
 use super::message::message;
 use crate::Result;
+use crate::compressor::{self, Compressor};
 use crate::rows::packed::wire;
 use crate::rows::tree::{NODES, ROOT, Tree};
 use crate::rows::{Packer, Record};
@@ -21,11 +22,10 @@ use crate::schema::{Columns, Kind, TEXT_ELEMENT, claim_label};
 
 /// All columns end their pages at the same rows, so that a look-up reads one page of each.
 const PAGE_ROWS: usize = 16_384;
-const PAGE_BYTES: usize = 1 << 20;
+const PAGE_BYTES: usize = 8 << 20;
 /// DuckDB's own size. The bound on bytes keeps long rows from making a group that readers cannot hold.
 const GROUP_ROWS: usize = 122_880;
 const GROUP_BYTES: usize = 64 << 20;
-const ZSTD_LEVEL: i32 = 1;
 
 /// Holds the open row group of one table. It can serve many files in turn, which spares small ones its set-up.
 pub struct Encoder {
@@ -47,7 +47,7 @@ pub struct Encoder {
 struct Pages {
     /// By node; only leaves have one.
     columns: Vec<Option<Column>>,
-    compressor: zstd::bulk::Compressor<'static>,
+    compressor: Compressor,
     buffer: Vec<u8>,
 }
 
@@ -64,7 +64,7 @@ impl Encoder {
             .nodes
             .iter()
             .map(|node| node.children().is_empty().then(|| Some(Column::new(*node, descriptors.next()?))).flatten());
-        let mut compressor = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
+        let mut compressor = compressor::new()?;
         // Every reader then notices a page that has rotted, ours in a join or subset included.
         compressor.include_checksum(true)?;
         let pages = Pages { columns: leaves.collect(), compressor, buffer: Vec::new() };
@@ -148,7 +148,7 @@ impl Encoder {
     }
 }
 
-fn compress(compressor: &mut zstd::bulk::Compressor, plain: &[u8]) -> Result<Body> {
+fn compress(compressor: &mut Compressor, plain: &[u8]) -> Result<Body> {
     let mut compressed = compressor.compress(plain)?;
     compressed.shrink_to_fit();
     Ok(Body { compressed: compressed.into(), length: plain.len() })

@@ -2,6 +2,9 @@
 
 /// Values are packed eight at a time.
 const GROUP: usize = 8;
+/// Values go this many at a time, unless more are equal. DuckDB unpacks such stretches faster than ragged or
+/// endless ones, and zstd takes care of the shorter repeats.
+const STRETCH: usize = 256;
 
 /// The bits needed for values up to `max`.
 pub(super) fn bit_width(max: u32) -> u32 {
@@ -9,40 +12,29 @@ pub(super) fn bit_width(max: u32) -> u32 {
 }
 
 /// Appends `values`. Above 8, `width` must be a multiple of 8.
-pub(super) fn encode<T: Copy + Eq + Default + Into<u32>>(values: &[T], width: u32, out: &mut Vec<u8>) {
-    // A run's header takes about as much as a few bytes of packed values.
-    let least_run = if width < 4 { 3 * GROUP } else { GROUP };
-    let (mut packed_from, mut at) = (0, 0);
-    while let Some(&first) = values.get(at) {
-        let run = run_length(&values[at..], first);
-        if run < least_run && at + run < values.len() {
-            at += GROUP;
-            continue;
+pub(super) fn encode<T: Copy + Eq + Default + Into<u32>>(mut values: &[T], width: u32, out: &mut Vec<u8>) {
+    while let Some(&first) = values.first() {
+        let run = run_length(values, first);
+        let stretch = values.len().min(STRETCH);
+        if run >= stretch {
+            write_varint(run << 1, out);
+            out.extend_from_slice(&first.into().to_le_bytes()[..width.div_ceil(8) as usize]);
+        } else {
+            pack(&values[..stretch], width, out);
         }
-        pack(&values[packed_from..at], width, out);
-        write_varint(run << 1, out);
-        out.extend_from_slice(&first.into().to_le_bytes()[..width.div_ceil(8) as usize]);
-        at += run;
-        packed_from = at;
+        values = &values[run.max(stretch)..];
     }
-    pack(&values[packed_from..], width, out);
 }
 
-/// How many values equal `first`. A run shorter than a group counts as 1, unless it ends the values.
+/// How many values equal `first`, before one that does not.
 #[inline(always)]
 fn run_length<T: Copy + Eq>(values: &[T], first: T) -> usize {
     let (groups, _) = values.as_chunks::<GROUP>();
     let whole = groups.iter().take_while(|&&group| group == [first; GROUP]).count() * GROUP;
-    if whole == 0 && !groups.is_empty() {
-        return 1;
-    }
     whole + values[whole..].iter().take_while(|&&value| value == first).count()
 }
 
 fn pack<T: Copy + Default + Into<u32>>(values: &[T], width: u32, out: &mut Vec<u8>) {
-    if values.is_empty() {
-        return;
-    }
     write_varint(values.len().div_ceil(GROUP) << 1 | 1, out);
     let (groups, rest) = values.as_chunks::<GROUP>();
     let padded = std::array::from_fn(|index| rest.get(index).copied().unwrap_or_default());

@@ -9,17 +9,18 @@ use wikiparq_proto::sealed::{Checksum, checksum};
 use wikiparq_proto::{Block, Footer, Table};
 
 use super::cutter::Cut;
+use crate::compressor::{self, Compressor};
 use crate::parquet::{Encoder, IdRange, Reader, Writer};
 use crate::rows::records;
 use crate::{Error, Result, schema};
 
-/// Below this size zstd spends longer on its Huffman tables than they are worth, and its negative levels have none.
+/// Below this size zstd spends longer on its Huffman tables than they are worth.
 const SMALL_BLOCK: usize = 32 << 10;
 
 /// The compressors and encoders that a job's scratch files share.
 #[derive(Default)]
 pub struct Codec {
-    compressor: Option<zstd::bulk::Compressor<'static>>,
+    compressor: Option<Compressor>,
     decompressor: Option<zstd::bulk::Decompressor<'static>>,
     buffer: Vec<u8>,
     encoders: HashMap<Table, Encoder>,
@@ -34,8 +35,11 @@ impl Codec {
     }
 
     fn compress(&mut self, packed: &[u8]) -> io::Result<&[u8]> {
-        let compressor = self.compressor.get_or_insert_default();
-        compressor.set_compression_level(if packed.len() < SMALL_BLOCK { -1 } else { 1 })?;
+        let compressor = match &mut self.compressor {
+            Some(compressor) => compressor,
+            absent => absent.insert(compressor::new()?),
+        };
+        compressor::use_huffman(compressor, packed.len() >= SMALL_BLOCK)?;
         self.buffer.clear();
         self.buffer.reserve(zstd::compress_bound(packed.len()));
         compressor.compress_to_buffer(packed, &mut self.buffer)?;
