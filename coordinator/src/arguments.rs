@@ -153,7 +153,7 @@ pub(crate) struct FromSource {
     /// `latest` or a date (YYYYMMDD) on the dump site; or `-` for standard input
     pub(crate) source: String,
 
-    /// Bytes of the source in one job [default: an 8th to a 32nd of it, within what holds 6MB to 800MB of JSON]
+    /// Bytes of the source in one job [default: an 8th to a 32nd of it, within what holds 12MB to 800MB of JSON]
     #[arg(long, value_parser = size, value_name = "SIZE")]
     pub(crate) chunk_size: Option<u64>,
 

@@ -68,9 +68,14 @@ impl Layout {
         self.file("views.sql")
     }
 
+    /// A published table.
+    pub fn table(&self, set: Set, table: Table) -> String {
+        self.file(&if set == Set::Both { format!("{table}/") } else { format!("{set}/{table}/") })
+    }
+
     /// A table's dataset card.
     pub fn card(&self, set: Set, table: Table) -> String {
-        self.file(&format!("{set}/{table}/README.md"))
+        self.table(set, table) + "README.md"
     }
 
     /// A key as a folder's name.
@@ -84,8 +89,8 @@ impl Layout {
         let file = format!("part-{index:0digits$}-of-{count}.parquet");
         let (set, table, key) = (stage.set, stage.table.unwrap_or_default(), Layout::key_folder(key));
         match (published, table) {
-            (true, Table::Unmapped) => self.file(&format!("{table}/{file}")),
-            (true, _) => self.file(&format!("{set}/{table}/{key}/{file}")),
+            (true, Table::Unmapped) => self.table(set, table) + &file,
+            (true, _) => format!("{}{key}/{file}", self.table(set, table)),
             (false, _) => format!("{}sorted/{table}/{key}/{file}", self.work_of(set)),
         }
     }

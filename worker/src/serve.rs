@@ -10,8 +10,6 @@ use crate::{Worker, stats};
 
 /// What one job may need: a run or a merge's open blocks, a row group, and buffers.
 const JOB_MEMORY: u64 = 256_000_000;
-/// The next job needs what the last one freed, and memory that went back to the kernel has to be zeroed again.
-const KEEP_MEMORY_MS: std::ffi::c_long = 30_000;
 /// A commit of many small files can take longer than the next job does.
 const WAITING_COMMITS: u16 = 2;
 
@@ -41,6 +39,14 @@ impl Capacity {
     }
 }
 
+/// The next job needs what the last one freed, and memory that went back to the kernel has to be zeroed again.
+fn keep_freed_memory() {
+    const MILLISECONDS: std::ffi::c_long = 30_000;
+    const UP_TO_KIB: std::ffi::c_long = (JOB_MEMORY >> 10) as _;
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, MILLISECONDS);
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, UP_TO_KIB);
+}
+
 /// A job that has come back this often may be what kills its workers, and it costs every job beside it a delivery. So
 /// such jobs run alone, in an order left to chance, and the harmless ones among them get through.
 fn take_turn(turns: &RwLock<()>, attempt: u32) -> impl Sized {
@@ -53,7 +59,7 @@ fn take_turn(turns: &RwLock<()>, attempt: u32) -> impl Sized {
 
 /// Returns once `stop` is set, the queue has been unsubscribed, and the jobs in hand are finished.
 pub fn serve(worker: &Worker, capacity: Capacity, stop: &AtomicBool) {
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, KEEP_MEMORY_MS);
+    keep_freed_memory();
     stats::set_slots(capacity.working);
     let turns = &RwLock::new(());
     std::thread::scope(|scope| {

@@ -14,6 +14,8 @@ use crate::telemetry::metrics::{Operation, count_request};
 
 /// A draft stays in memory up to this size, so that thousands of small ones need no file descriptors.
 const BUFFER_BYTES: usize = 1 << 20;
+/// Drafts wait in this many folders, because making or moving a file locks its folder.
+const SHARDS: u8 = 8;
 
 /// Files under a root folder.
 pub struct Folder {
@@ -30,6 +32,12 @@ impl Folder {
     fn at<T>(&self, path: &str, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
         let path = self.root.join(check_path(path)?);
         act(&path).map_err(|error| naming(&path, &error))
+    }
+
+    /// Removes a folder, and those above it, as far as they are empty.
+    fn remove_upwards(&self, folder: &str) {
+        let mut folders = Path::new(folder).ancestors().filter(|folder| *folder != Path::new(""));
+        _ = folders.try_for_each(|folder| optional(fs::remove_dir(self.root.join(folder))).map(drop));
     }
 
     fn open_at(path: &Path, offset: u64) -> io::Result<File> {
@@ -133,14 +141,15 @@ impl Store for Folder {
             folders.extend(path.rsplit_once('/').map(|(folder, _)| folder));
         }
         // As in a bucket, a folder goes with its last file.
-        folders.iter().rev().for_each(|folder| self.remove_if_empty(folder));
+        folders.iter().rev().for_each(|folder| self.remove_upwards(folder));
         Ok(())
     }
 
     fn remove_if_empty(&self, folder: &str) {
-        let folders = Path::new(check_path(folder).unwrap_or_default()).ancestors();
-        let mut folders = folders.filter(|folder| *folder != Path::new(""));
-        _ = folders.try_for_each(|folder| optional(fs::remove_dir(self.root.join(folder))).map(drop));
+        if check_path(folder).is_ok() {
+            (0..SHARDS).for_each(|shard| _ = fs::remove_dir(self.root.join(folder).join(shard.to_string())));
+            self.remove_upwards(folder);
+        }
     }
 
     fn free_space(&self) -> Option<u64> {
@@ -175,7 +184,8 @@ impl FolderDraft {
         let mut file = match &self.file {
             Some(path) => File::options().append(true).open(path)?,
             None => {
-                let folder = self.store.root.join(check_path(&self.temporary)?);
+                let folder =
+                    self.store.root.join(check_path(&self.temporary)?).join(fastrand::u8(..SHARDS).to_string());
                 let create = || tempfile::Builder::new().make_in(&folder, |path| File::create_new(path));
                 let (file, path) = in_folder(&folder, create)?.into_parts();
                 self.file = Some(path);

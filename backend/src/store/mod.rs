@@ -47,7 +47,7 @@ pub trait Store: Send + Sync {
     /// Deletes those of the files that exist.
     fn delete(&self, paths: &[String]) -> io::Result<()>;
 
-    /// Removes a folder that holds nothing, and those above it that then hold nothing. A bucket has none.
+    /// Removes a folder for drafts if none is in it, and the folders above it that then hold nothing. A bucket has none.
     fn remove_if_empty(&self, _folder: &str) {}
 
     /// How many calls at once are worth making.

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, bail};
+use wikiparq_backend::in_parallel;
 use wikiparq_proto::manifest::{Counts, File, Latest, Manifest, Options, Origin};
 use wikiparq_proto::{FORMAT_VERSION, LATEST, Plan, Set, Stage, Table};
 use wikiparq_worker::Release;
@@ -94,15 +95,14 @@ fn write_manifest(release: &Release, plan: &Plan, ledger: &Ledger) -> Result<Man
     Ok(manifest)
 }
 
+fn published_tables(sets: &[Set]) -> impl Iterator<Item = (Set, Table)> {
+    sets.iter().flat_map(|&set| Table::PUBLIC.map(|table| (set, table))).chain([(Set::Both, Table::Unmapped)])
+}
+
 /// The published parts, provided that their rows are those that the parser counted before any transform.
 fn reconciled_files(release: &Release, plan: &Plan, ledger: &Ledger) -> Result<Vec<File>> {
-    let tables = plan
-        .sets()
-        .iter()
-        .flat_map(|&set| Table::PUBLIC.map(|table| (set, table)))
-        .chain([(Set::Both, Table::Unmapped)]);
     let (mut files, mut faults) = (Vec::new(), Vec::new());
-    for (set, table) in tables.filter(|&(_, table)| plan.publishes(table)) {
+    for (set, table) in published_tables(plan.sets()).filter(|&(_, table)| plan.publishes(table)) {
         let parts = ledger.sealed(set, table).map_or(&[][..], |record| &record.parts);
         let (published, expected) =
             (parts.iter().map(|part| part.rows).sum::<u64>(), ledger.tallies().get(set, table).expected());
@@ -129,7 +129,9 @@ fn reconciled_files(release: &Release, plan: &Plan, ledger: &Ledger) -> Result<V
 
 /// Makes sure that the release's folder has these parts and no others.
 fn check_files(release: &Release, files: &[File]) -> Result<()> {
-    let mut present: HashMap<String, u64> = release.store.list(&release.layout.published())?.into_iter().collect();
+    let folders = published_tables(&Set::EACH).map(|(set, table)| release.layout.table(set, table));
+    let listed = in_parallel(release.store.concurrency().max(4), folders, |folder| release.store.list(&folder))?;
+    let mut present: HashMap<String, u64> = listed.into_iter().flatten().collect();
     let wrong: Vec<_> =
         files.iter().filter(|file| present.remove(&release.layout.file(&file.path)) != Some(file.size)).collect();
     if !wrong.is_empty() {

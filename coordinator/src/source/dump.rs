@@ -18,7 +18,7 @@ use super::{Request, Supply, site};
 
 /// Each chunk costs a block for every key, so a small source has few. Each row is a number of chunks, and the least
 /// JSON in each. The row that gives the smaller chunks applies.
-const CHUNKS: [(u64, u64); 2] = [(8, 6_000_000), (32, 64_000_000)];
+const CHUNKS: [(u64, u64); 2] = [(8, 12_000_000), (32, 64_000_000)];
 const MAX_CHUNK_JSON: u64 = 800_000_000;
 /// A pipe's size is not known, so its pieces have this much JSON.
 const PIPE_CHUNK_JSON: u64 = 64_000_000;

@@ -22,7 +22,7 @@ use crate::schema::{Columns, Kind, TEXT_ELEMENT, claim_label};
 
 /// All columns end their pages at the same rows, so that a look-up reads one page of each.
 const PAGE_ROWS: usize = 16_384;
-const PAGE_BYTES: usize = 8 << 20;
+const PAGE_BYTES: usize = 4 << 20;
 /// DuckDB's own size. The bound on bytes keeps long rows from making a group that readers cannot hold.
 const GROUP_ROWS: usize = 122_880;
 const GROUP_BYTES: usize = 64 << 20;
