@@ -11,6 +11,7 @@
 
 mod access;
 mod blocks;
+mod cursor;
 mod error;
 mod jobs;
 pub mod options;
@@ -23,6 +24,7 @@ mod stats;
 mod worker;
 
 pub use access::Access;
+pub use cursor::Cursor;
 pub use error::{JobError, Result};
 pub use jobs::{default_key, figures_basis};
 pub use release::Release;

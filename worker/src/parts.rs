@@ -9,8 +9,7 @@ use sha2::{Digest, Sha256};
 use wikiparq_backend::store::Store;
 use wikiparq_proto::{Part, Stage, Step};
 use wikiparq_tables::parquet::{IdRange, ReadAt, Reader};
-use wikiparq_tables::rows::{Record, records};
-use wikiparq_tables::schema::Columns;
+use wikiparq_tables::rows::Record;
 use wikiparq_tables::{Error as TableError, schema};
 
 use crate::{JobError, Result};
@@ -112,70 +111,5 @@ impl<W: Write> Write for Hashed<W> {
     /// A draft is flushed when it is committed.
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-/// Steps through one key's parts an id at a time, holding one row group.
-pub struct Cursor {
-    files: std::vec::IntoIter<StoredFile>,
-    columns: Columns,
-    open: Option<(StoredFile, Reader, usize)>,
-    block: Vec<u8>,
-    at: usize,
-    /// The current id, unless the parts have ended.
-    pub id: Option<Vec<u8>>,
-    /// Its packed rows.
-    pub rows: Vec<u8>,
-}
-
-impl Cursor {
-    /// Starts at the first id.
-    pub fn new(files: Vec<StoredFile>, columns: Columns) -> Result<Cursor> {
-        let mut cursor = Cursor {
-            files: files.into_iter(),
-            columns,
-            open: None,
-            block: Vec::new(),
-            at: 0,
-            id: None,
-            rows: Vec::new(),
-        };
-        cursor.advance()?;
-        Ok(cursor)
-    }
-
-    /// Moves to the next id.
-    pub fn advance(&mut self) -> Result<()> {
-        while self.at == self.block.len() {
-            if !self.load_group()? {
-                self.id = None;
-                return Ok(());
-            }
-        }
-        let (id, mut rest) = (self.id.get_or_insert_default(), records(&self.block[self.at..]));
-        self.rows.clear();
-        // An id's rows are never in two row groups.
-        while let Some(record) = rest.next().filter(|record| self.rows.is_empty() || record.id == *id) {
-            record.id.clone_into(id);
-            self.rows.extend_from_slice(record.packed);
-            self.at += record.size();
-        }
-        Ok(())
-    }
-
-    fn load_group(&mut self) -> Result<bool> {
-        self.block.clear();
-        self.at = 0;
-        match &mut self.open {
-            Some((file, reader, group)) if *group < reader.groups() => {
-                file.naming(reader.scan_group(*group, self.columns, &IdRange::default(), &mut |record| {
-                    record.append_to(&mut self.block);
-                    Ok(())
-                }))?;
-                *group += 1;
-            }
-            open => *open = self.files.next().map(|file| file.read(Ok).map(|reader| (file, reader, 0))).transpose()?,
-        }
-        Ok(self.open.is_some())
     }
 }

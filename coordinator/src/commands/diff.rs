@@ -14,7 +14,7 @@ use wikiparq_proto::sealed::checksum;
 use wikiparq_proto::{Set, Table};
 use wikiparq_tables::changes::{self, Change};
 use wikiparq_tables::schema;
-use wikiparq_worker::parts::Cursor;
+use wikiparq_worker::Cursor;
 
 use crate::published::Published;
 use crate::words;
@@ -82,10 +82,10 @@ pub(crate) fn run(
 fn compare(table: Table, key: &str, mut old: Cursor, mut new: Cursor, differences: &Differences) -> Result<()> {
     let salt = checksum(key.as_bytes()) | 1;
     while let Some(id) = old.id.iter().chain(&new.id).min() {
-        let [before, after] = [&old, &new].map(|cursor| (cursor.id.as_ref() == Some(id)).then_some(&cursor.rows));
+        let [before, after] = [&old, &new].map(|cursor| (cursor.id.as_ref() == Some(id)).then_some(cursor.digest));
         // A bad line has no id, and is no entity.
         if before != after && !id.is_empty() {
-            let hash = |rows: Option<&Vec<u8>>| rows.map_or(0, |rows| checksum(rows).wrapping_mul(salt));
+            let hash = |digest: Option<u64>| digest.unwrap_or(0).wrapping_mul(salt);
             let content = hash(after).wrapping_sub(hash(before));
             let mut differences = differences.lock().unwrap_or_else(PoisonError::into_inner);
             let sums = differences.entry(id[..].into()).or_default();

@@ -80,10 +80,6 @@ pub(crate) fn write_length(bytes: &mut Vec<u8>, length: usize) {
     }
 }
 
-pub(crate) fn size_of_length(length: usize) -> usize {
-    if length < LONG.into() { 1 } else { 5 }
-}
-
 #[inline(always)]
 pub(crate) fn array_at<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
     bytes[at..at + N].try_into().expect("the slice has N bytes")

@@ -1,6 +1,6 @@
 //! An id with its rows.
 
-use super::packed::{read_length, size_of_length, write_length};
+use super::packed::{read_length, write_length};
 use super::value::Row;
 
 /// Consecutive rows that share an id. An empty id stands for null.
@@ -33,12 +33,6 @@ impl<'a> Record<'a> {
         write_length(block, self.count as usize);
         write_length(block, self.packed.len());
         block.extend_from_slice(self.packed);
-    }
-
-    /// How many bytes it takes in a block.
-    pub fn size(&self) -> usize {
-        let lengths = [self.id.len(), self.count as usize, self.packed.len()];
-        lengths.map(size_of_length).iter().sum::<usize>() + self.id.len() + self.packed.len()
     }
 
     /// The record at `at` in a block, and the position after it.

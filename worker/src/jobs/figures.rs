@@ -5,8 +5,8 @@ use wikiparq_proto::{Coverage, Figures, Part, Record, Step, Table, UNSPLIT, seal
 use wikiparq_tables::schema::{self, Columns, Kind, term};
 
 use super::{Context, Output};
-use crate::Result;
-use crate::parts::{Cursor, StoredFile};
+use crate::parts::StoredFile;
+use crate::{Cursor, Result};
 
 /// Raise it when figures are computed differently, and the stored ones become stale.
 const VERSION: u8 = 1;
