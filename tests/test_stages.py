@@ -189,7 +189,7 @@ def test_a_rerun_of_any_stage_writes_nothing(store, dump):
 
 def test_finalise_does_claims_first(store):
     store("finalise", "--threads", 4)
-    others = [f"{table}-s*" for table in FROM_CHUNKS if table != "claims"]
+    others = [f"{table}-{step}-*" for table in FROM_CHUNKS if table != "claims" for step in ("sort", "seal")]
     for name in SETS:
         state = store.work / name / "state"
         stages = ["claims-s*"], ["refs-*"], others, ["claims_labels-[pds]*"], ["*-figures-*"], ["finalise.done"]

@@ -34,6 +34,7 @@ const COVERAGE: f64 = 3.0;
 // S3 and the broker.
 const REQUEST_SECONDS: f64 = 0.03;
 const REQUESTS_AT_ONCE: f64 = 16.0;
+const SIDECARS_AT_ONCE: f64 = 96.0;
 /// One after another: the record and the plan twice, the assignment, the commit, the record and the reply.
 const REQUESTS_PER_JOB: f64 = 8.0;
 const BYTES_PER_SECOND: f64 = 100e6;
@@ -112,14 +113,23 @@ fn simulate(task: Task, counts_transfers: bool) -> (f64, Record) {
         Step::Derive => (JOIN_PER_GB * JSON * share_of(stage.set) / 1e9 / writers, 0),
         Step::Survey => {
             let (jobs, blocks) = (sorts(stage).len(), runs * f64::from(keys) + bytes_of(stage) / 1e6);
-            (requests(writers) + blocks * SURVEY_PER_BLOCK + requests(jobs as f64), jobs)
+            (
+                (writers / SIDECARS_AT_ONCE).ceil() * REQUEST_SECONDS
+                    + blocks * SURVEY_PER_BLOCK
+                    + requests(jobs as f64),
+                jobs,
+            )
         }
         Step::Sort => {
             let bytes = sorts(stage)[task.index as usize];
             (sort_per_gb * bytes / packed_share / 1e9 + transfer(2.0 * bytes / SCRATCH_RATIO), 0)
         }
-        // Its files are listed and deleted a thousand at a time, which is ten times as slow as other requests.
-        Step::Seal => (requests(sorts(stage).len() as f64) + (4.0 * writers / 1000.0) * 10.0 * REQUEST_SECONDS, 0),
+        // Its folders are listed side by side, a thousand files at a time, and then all are deleted at once. Those
+        // requests are ten times as slow as others. The claims' scratch goes with the refs'.
+        Step::Seal => {
+            let rounds = if table == Table::Claims { 0.0 } else { (writers / 1000.0).ceil() + 1.0 };
+            (requests(sorts(stage).len() as f64) + rounds * 10.0 * REQUEST_SECONDS, 0)
+        }
         Step::Figures if matches!(table, Table::Labels | Table::Descriptions) => (COVERAGE, 0),
         _ => (0.0, 0),
     };
@@ -161,6 +171,6 @@ fn main() {
     println!("{CHUNKS} chunks on {WORKERS} one-thread workers, simulated:");
     for (counts_transfers, network) in [(false, "bytes move in no time"), (true, "each worker moves 100 MB/s")] {
         let (seconds, busy) = release(WORKERS, counts_transfers);
-        println!("  {:.0}% busy for {seconds:.0} s if {network}", busy * 100.0);
+        println!("  {:.1}% busy for {seconds:.0} s if {network}", busy * 100.0);
     }
 }

@@ -91,17 +91,14 @@ impl Release {
 
     /// Deletes files, and every file under those paths that end in `/`. It refuses any outside the release.
     pub fn delete(&self, paths: &[String]) -> io::Result<()> {
-        let mut files = Vec::new();
-        for path in paths {
-            if !path.starts_with(&self.layout.work()) && !path.starts_with(&self.layout.published()) {
-                return Err(io::Error::other(format!("{path} is not part of {}", self.layout.name())));
-            }
-            if path.ends_with('/') {
-                files.extend(self.store.list(path)?.into_iter().map(|(path, _)| path));
-            } else {
-                files.push(path.clone());
-            }
+        let is_ours =
+            |path: &&String| path.starts_with(&self.layout.work()) || path.starts_with(&self.layout.published());
+        if let Some(path) = paths.iter().find(|path| !is_ours(path)) {
+            return Err(io::Error::other(format!("{path} is not part of {}", self.layout.name())));
         }
+        let (folders, mut files): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(|path| path.ends_with('/'));
+        let listed = in_parallel(self.store.concurrency(), folders, |folder| self.store.list(&folder))?;
+        files.extend(listed.into_iter().flatten().map(|(path, _)| path));
         if files.is_empty() { Ok(()) } else { self.store.delete(&files) }
     }
 }

@@ -248,7 +248,7 @@ impl Store for S3 {
     }
 
     fn delete(&self, paths: &[String]) -> io::Result<()> {
-        in_parallel(CONCURRENCY / 4, paths.chunks(MAX_DELETES), |batch| self.delete_batch(batch)).map(drop)
+        in_parallel(CONCURRENCY, paths.chunks(MAX_DELETES), |batch| self.delete_batch(batch)).map(drop)
     }
 
     fn concurrency(&self) -> usize {

@@ -132,7 +132,9 @@ fn claims_come_first_and_claims_labels_wait_for_both_sets_labels() {
         for set in Set::EACH {
             history.assert_order(is_of(Set::Both, &[Table::Revisions]), |stage| stage.set == set);
             history.assert_order(is_of(set, &[Table::Claims]), is_of(set, &[Table::Refs]));
-            history.assert_order(is_of(set, &[Table::Claims, Table::Refs]), is_of(set, &OTHERS));
+            // A survey only reads sidecars. It is compacting and sorting that must wait.
+            let moves_other_rows = |stage: Stage| is_of(set, &OTHERS)(stage) && stage.step != Step::Survey;
+            history.assert_order(is_of(set, &[Table::Claims, Table::Refs]), moves_other_rows);
             history.assert_order(is_of(set, &[Table::Claims, Table::Refs]), is_of(set, &[Table::ClaimsLabels]));
             for labelled in Set::EACH {
                 history.assert_order(is_of(labelled, &[plan.label_table()]), is_of(set, &[Table::ClaimsLabels]));

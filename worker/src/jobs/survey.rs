@@ -9,6 +9,8 @@ use wikiparq_tables::scratch::survey::Survey;
 use super::{Context, Output, merge};
 use crate::{JobError, Result};
 
+const MAX_REQUESTS: usize = 96;
+
 pub(super) fn run(context: &Context) -> Result<Output> {
     let (stage, (set, table)) = (context.task.stage, context.home());
     let tasks_of = |stage: Stage, count: u32| (0..count).map(|index| stage.task(index)).collect::<Vec<_>>();
@@ -43,9 +45,11 @@ pub(super) fn run(context: &Context) -> Result<Output> {
 /// The blocks that some tasks wrote for a table.
 pub(super) fn read(context: &Context, set: Set, table: Table, writers: &[Task]) -> Result<Survey> {
     let (store, mut survey) = (&context.release.store, Survey::default());
-    for batch in writers.chunks(8 * store.concurrency()) {
+    // Every other worker may be waiting for this job, and sidecars are small, so it makes many requests at once.
+    let at_once = store.concurrency().pow(2).min(MAX_REQUESTS);
+    for batch in writers.chunks(4 * at_once) {
         let paths: Vec<_> = batch.iter().map(|&writer| (writer, context.sidecar(writer, set, table))).collect();
-        let sidecars = in_parallel(store.concurrency(), paths, |(writer, path)| {
+        let sidecars = in_parallel(at_once, paths, |(writer, path)| {
             let partitions = store.read(&path).map_err(TableError::from).and_then(sidecar::read);
             partitions.map_err(|error| JobError::blame(writer, &path, error))
         })?;
