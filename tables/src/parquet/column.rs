@@ -113,7 +113,9 @@ impl Column {
             let needed = hybrid::bit_width(self.dictionary.len().saturating_sub(1) as u32).max(1);
             let width = if needed <= 4 { needed.next_power_of_two() } else { needed.next_multiple_of(8) };
             out.push(width as u8);
-            return hybrid::encode(&self.indexes, width, out);
+            // Ids are sorted, so each is one run.
+            let encode = if matches!(self.field.kind, Kind::Id) { hybrid::encode_runs } else { hybrid::encode };
+            return encode(&self.indexes, width, out);
         }
         self.encoding = Encoding::PLAIN;
         let is_text = self.is_text();

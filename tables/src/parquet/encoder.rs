@@ -23,6 +23,8 @@ use crate::schema::{Columns, Kind, TEXT_ELEMENT, claim_label};
 /// All columns end their pages at the same rows, so that a look-up reads one page of each.
 const PAGE_ROWS: usize = 16_384;
 const PAGE_BYTES: usize = 4 << 20;
+/// A page ends only at a multiple of this. DuckDB reads so many rows at a time, and copies any that span two pages.
+const VECTOR_ROWS: usize = 2048;
 /// DuckDB's own size. The bound on bytes keeps long rows from making a group that readers cannot hold.
 const GROUP_ROWS: usize = 122_880;
 const GROUP_BYTES: usize = 64 << 20;
@@ -39,6 +41,8 @@ pub struct Encoder {
     /// The open page's values, by node. The root has one for each row, and one for the row to come.
     entries: Box<[Vec<Entry>; NODES]>,
     pages: Pages,
+    /// Sizes count only rows, because an id's may come as one record or as several.
+    page_bytes: usize,
     group_rows: usize,
     group_bytes: usize,
 }
@@ -79,15 +83,27 @@ impl Encoder {
         });
         let properties = Arc::new(WriterProperties::builder().set_sorting_columns(Some(sorting.collect())).build());
         let entries = Box::new([const { Vec::new() }; NODES]);
-        let page = Packer::default();
-        Ok(Encoder { tree, schema, properties, id_node, key_node, page, entries, pages, group_rows: 0, group_bytes: 0 })
+        let (page, page_bytes, group_rows, group_bytes) = Default::default();
+        Ok(Encoder { tree, schema, properties, id_node, key_node, page, entries, pages, page_bytes, group_rows, group_bytes })
     }
 
     pub(super) fn open_file<W: Write + Send>(&self, out: W) -> Result<SerializedFileWriter<W>> {
         Ok(SerializedFileWriter::new(out, self.schema.root_schema_ptr(), self.properties.clone())?)
     }
 
-    pub(super) fn push(&mut self, key: &str, record: Record) -> Result<()> {
+    pub(super) fn push(&mut self, key: &str, mut record: Record) -> Result<()> {
+        while let room = VECTOR_ROWS - self.group_rows % VECTOR_ROWS
+            && record.count as usize > room
+        {
+            let first;
+            (first, record) = record.split_at(room as u32);
+            self.push_to_open_page(key, first)?;
+        }
+        self.push_to_open_page(key, record)
+    }
+
+    #[inline(always)]
+    fn push_to_open_page(&mut self, key: &str, record: Record) -> Result<()> {
         let entries = &mut *self.entries;
         if entries[ROOT].is_empty() {
             entries[ROOT].push(Entry { parent: 0, at: 0 });
@@ -112,7 +128,9 @@ impl Encoder {
         }
         self.group_rows += rows - first_row as usize;
         self.group_bytes += record.packed.len();
-        if rows >= PAGE_ROWS || self.page.len() >= PAGE_BYTES { self.end_page() } else { Ok(()) }
+        self.page_bytes += record.packed.len();
+        let is_full = rows >= PAGE_ROWS || self.page_bytes >= PAGE_BYTES;
+        if is_full && rows.is_multiple_of(VECTOR_ROWS) { self.end_page() } else { Ok(()) }
     }
 
     #[inline]
@@ -130,6 +148,7 @@ impl Encoder {
         page.encode_node(ROOT, &repetition, &definition, &mut self.pages)?;
         self.entries.iter_mut().for_each(Vec::clear);
         self.page.truncate(0);
+        self.page_bytes = 0;
         Ok(())
     }
 

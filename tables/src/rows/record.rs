@@ -20,6 +20,12 @@ impl<'a> Record<'a> {
         Row::all(self.packed)
     }
 
+    /// Its first `count` rows, and the others.
+    pub(crate) fn split_at(self, count: u32) -> (Record<'a>, Record<'a>) {
+        let (first, rest) = self.packed.split_at(self.rows().take(count as usize).map(|row| row.0.len()).sum());
+        (Record { count, packed: first, ..self }, Record { count: self.count - count, packed: rest, ..self })
+    }
+
     /// Its id as text.
     pub fn id_text(&self) -> String {
         String::from_utf8_lossy(self.id).into_owned()
