@@ -16,6 +16,14 @@ pub(crate) fn new() -> io::Result<Compressor> {
     Ok(compressor)
 }
 
+/// Compresses into a buffer that is used again and again.
+pub(crate) fn compress<'a>(compressor: &mut Compressor, plain: &[u8], buffer: &'a mut Vec<u8>) -> io::Result<&'a [u8]> {
+    buffer.clear();
+    buffer.reserve(zstd::compress_bound(plain.len()));
+    compressor.compress_to_buffer(plain, buffer)?;
+    Ok(buffer)
+}
+
 pub(crate) fn use_huffman(compressor: &mut Compressor, wanted: bool) -> io::Result<()> {
     let switch = if wanted { ParamSwitch::Enable } else { ParamSwitch::Disable };
     compressor.set_parameter(CParameter::LiteralCompressionMode(switch))

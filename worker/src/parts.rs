@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
+use wikiparq_backend::in_parallel;
 use wikiparq_backend::store::Store;
 use wikiparq_proto::{Part, Stage, Step};
 use wikiparq_tables::parquet::{IdRange, ReadAt, Reader};
@@ -32,6 +33,10 @@ impl ReadAt for StoredFile {
 
     fn read_at(&self, range: Range<u64>) -> io::Result<Bytes> {
         self.store.read_range(&self.path, range)
+    }
+
+    fn read_ranges(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        in_parallel(self.store.concurrency(), ranges, |range| self.read_at(range.clone()))
     }
 }
 

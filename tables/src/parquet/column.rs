@@ -3,47 +3,30 @@
 use std::io::Write;
 
 use bytes::Bytes;
-use parquet::basic::{BoundaryOrder, Compression, Encoding, Type as Physical};
-use parquet::column::page::{CompressedPage, Page, PageWriter};
+use parquet::basic::{BoundaryOrder, Compression as Codec, Encoding, PageType, Type as Physical};
 use parquet::column::writer::ColumnCloseResult;
-use parquet::data_type::ByteArray;
 use parquet::file::metadata::{ColumnChunkMetaData, ColumnIndexBuilder, OffsetIndexBuilder};
-use parquet::file::statistics::Statistics;
-use parquet::file::writer::{SerializedPageWriter, SerializedRowGroupWriter, TrackedWrite};
+use parquet::file::writer::SerializedRowGroupWriter;
 use parquet::schema::types::ColumnDescPtr;
 
+use super::bounds::Bounds;
 use super::hybrid;
 use super::levels::Entry;
+use super::page::{Body, Compression, MAX_HEADER, Page};
 use crate::Result;
+use crate::rows::Interner;
 use crate::rows::packed::{array_at, number_at, put, text_at, wire};
-use crate::rows::{Interner, sort_prefix};
 use crate::schema::{Field, Kind};
 
 /// Past this size a dictionary takes no more pages.
 const MAX_DICTIONARY: usize = 2 << 20;
 /// If this many values are nearly all different, the rest are not tried.
 const TRIAL: usize = 512;
-/// A longer minimum or maximum is left out of the footer.
-const MAX_BOUND: usize = 256;
-
-/// A page after compression.
-#[derive(Clone)]
-pub(super) struct Body {
-    pub(super) compressed: Bytes,
-    pub(super) length: usize,
-}
-
-struct DataPage {
-    body: Body,
-    encoding: Encoding,
-    slots: usize,
-    rows: usize,
-}
 
 pub(super) struct Column {
     field: Field,
     pub(super) descriptor: ColumnDescPtr,
-    pages: Vec<DataPage>,
+    pages: Vec<Page>,
     dictionary: Interner,
     /// Pages use the dictionary until it turns out not to pay, or is full.
     pub(super) encoding: Encoding,
@@ -133,15 +116,16 @@ impl Column {
             return false;
         }
         let on_trial = self.dictionary.len() == 0;
-        let (mut last, mut words) = ((u32::MAX, 0), [None; 256]);
+        let (mut last, mut words, mut heads) = ((u32::MAX, 0), [None; 256], [[0; 2]; TRIAL]);
         self.indexes.clear();
         for batch in entries.chunks(TRIAL) {
-            for entry in batch {
+            // Values lie far apart. A loop without branches waits for many of them at once.
+            heads.iter_mut().zip(batch).for_each(|(head, entry)| *head = array_at(packed, entry.at as usize));
+            for (entry, &[tag, word]) in batch.iter().zip(&heads) {
                 let at = entry.at as usize;
                 // Neither a word nor the id or key that rows share needs hashing again.
-                let index = if wire::of(packed[at]) == wire::WORD {
-                    *words[usize::from(packed[at + 1])]
-                        .get_or_insert_with(|| self.dictionary.intern(value_at(at).as_ref()))
+                let index = if wire::of(tag) == wire::WORD {
+                    *words[usize::from(word)].get_or_insert_with(|| self.dictionary.intern(value_at(at).as_ref()))
                 } else if entry.at == last.0 {
                     last.1
                 } else {
@@ -162,7 +146,7 @@ impl Column {
     pub(super) fn add_page(&mut self, body: Body, rows: usize, slots: usize, packed: &[u8], entries: &[Entry]) {
         let nulls = slots - entries.len();
         self.nulls += nulls as u64;
-        self.pages.push(DataPage { body, encoding: self.encoding, slots, rows });
+        self.pages.push(Page { body, kind: PageType::DATA_PAGE, encoding: self.encoding, slots, rows });
         if let Some(index) = &mut self.page_index {
             let text = |entry: Option<&Entry>| {
                 entry.map_or(Vec::new(), |entry| text_at(packed, entry.at as usize, &[]).to_vec())
@@ -175,40 +159,46 @@ impl Column {
     pub(super) fn close<W: Write + Send>(
         &mut self,
         group: &mut SerializedRowGroupWriter<W>,
-        compress: &mut impl FnMut(&[u8]) -> Result<Body>,
+        compression: &mut Compression,
+        buffer: &mut Vec<u8>,
     ) -> Result<()> {
-        let size: usize = self.pages.iter().map(|page| page.body.compressed.len() + 32).sum();
-        let mut chunk = TrackedWrite::new(Vec::with_capacity(size));
-        let mut writer = SerializedPageWriter::new(&mut chunk);
         let mut encodings = vec![Encoding::PLAIN, Encoding::RLE];
-        let (mut uncompressed, mut data_offset, mut dictionary_offset) = (0, 0, None);
-        if self.pages.iter().any(|page| page.encoding == Encoding::RLE_DICTIONARY) {
-            let written = writer.write_page(self.dictionary_page(compress)?)?;
-            (uncompressed, data_offset, dictionary_offset) =
-                (written.uncompressed_size, written.bytes_written, Some(0));
+        let has_dictionary = self.pages.iter().any(|page| page.encoding == Encoding::RLE_DICTIONARY);
+        if has_dictionary {
+            let page = self.dictionary_page(compression, buffer)?;
+            self.pages.insert(0, page);
             encodings.push(Encoding::RLE_DICTIONARY);
         }
-        let (mut offsets, mut slots, mut rows) = (OffsetIndexBuilder::new(), 0, 0);
+        let mut uncompressed = self.pages.iter().map(|page| page.body.length).sum();
+        let mut codec = Codec::UNCOMPRESSED;
+        if compression.applies_to(uncompressed) {
+            self.pages.iter_mut().try_for_each(|page| compression.catch_up(&mut page.body))?;
+            codec = Codec::ZSTD(Default::default());
+        }
+        let mut chunk = Vec::with_capacity(self.pages.iter().map(|page| MAX_HEADER + page.stored().len()).sum());
+        let (mut offsets, mut data_offset, mut slots, mut rows) = (OffsetIndexBuilder::new(), 0, 0, 0);
         for page in self.pages.drain(..) {
-            let (def_level_encoding, rep_level_encoding) = (Encoding::RLE, Encoding::RLE);
-            let (buf, num_values, encoding) = (page.body.compressed, page.slots as u32, page.encoding);
-            let header =
-                Page::DataPage { buf, num_values, encoding, def_level_encoding, rep_level_encoding, statistics: None };
-            let written = writer.write_page(CompressedPage::new(header, page.body.length))?;
-            offsets.append_offset_and_size(written.offset as i64, written.compressed_size as i32);
+            let start = chunk.len();
+            page.write_header(&mut chunk)?;
+            uncompressed += chunk.len() - start;
+            chunk.extend_from_slice(page.stored());
+            if page.kind == PageType::DICTIONARY_PAGE {
+                data_offset = chunk.len();
+                continue;
+            }
+            offsets.append_offset_and_size(start as i64, (chunk.len() - start) as i32);
             offsets.append_row_count(page.rows as i64);
-            uncompressed += written.uncompressed_size;
             slots += page.slots;
             rows += page.rows;
         }
-        let chunk = Bytes::from(chunk.into_inner()?);
+        let chunk = Bytes::from(chunk);
         let metadata = ColumnChunkMetaData::builder(self.descriptor.clone())
-            .set_compression(Compression::ZSTD(Default::default()))
+            .set_compression(codec)
             .set_encodings(encodings)
             .set_num_values(slots as i64)
             .set_total_compressed_size(chunk.len() as i64)
             .set_total_uncompressed_size(uncompressed as i64)
-            .set_dictionary_page_offset(dictionary_offset)
+            .set_dictionary_page_offset(has_dictionary.then_some(0))
             .set_data_page_offset(data_offset as i64)
             .set_statistics(std::mem::take(&mut self.bounds).into_statistics(self.field.kind, self.nulls))
             .build()?;
@@ -228,17 +218,15 @@ impl Column {
         Ok(group.append_column(&chunk, closed)?)
     }
 
-    fn dictionary_page(&mut self, compress: &mut impl FnMut(&[u8]) -> Result<Body>) -> Result<CompressedPage> {
+    fn dictionary_page(&mut self, compression: &mut Compression, plain: &mut Vec<u8>) -> Result<Page> {
         let is_text = self.is_text();
-        let mut plain = Vec::with_capacity(self.dictionary.size() + 4 * self.dictionary.len());
+        plain.clear();
         for value in self.dictionary.iter() {
             self.bounds.add(self.field.kind, value);
-            write_plain(value, is_text, &mut plain);
+            write_plain(value, is_text, plain);
         }
-        let (body, num_values) = (compress(&plain)?, self.dictionary.len() as u32);
-        let page =
-            Page::DictionaryPage { buf: body.compressed, num_values, encoding: Encoding::PLAIN, is_sorted: false };
-        Ok(CompressedPage::new(page, body.length))
+        let (body, slots) = (compression.body(plain)?, self.dictionary.len());
+        Ok(Page { body, kind: PageType::DICTIONARY_PAGE, encoding: Encoding::PLAIN, slots, rows: 0 })
     }
 }
 
@@ -248,48 +236,4 @@ fn write_plain(value: &[u8], is_text: bool, out: &mut Vec<u8>) {
         put(out, (value.len() as u32).to_le_bytes(), 4);
     }
     out.extend_from_slice(value);
-}
-
-/// The least and greatest text or integer, each behind a number that nearly always settles a comparison.
-#[derive(Default)]
-struct Bounds(Option<[(u128, Vec<u8>); 2]>);
-
-impl Bounds {
-    #[inline(always)]
-    fn add(&mut self, kind: Kind, value: &[u8]) {
-        let rank = match kind {
-            Kind::Int => u128::from(u64::from_le_bytes(array_at(value, 0)) ^ 1 << 63),
-            _ => sort_prefix(value),
-        };
-        let [min, max] = self.0.get_or_insert_with(|| [(rank, value.to_vec()), (rank, value.to_vec())]);
-        let beyond = if (rank, value) > (max.0, &max.1) {
-            max
-        } else if (rank, value) < (min.0, &min.1) {
-            min
-        } else {
-            return;
-        };
-        beyond.0 = rank;
-        value.clone_into(&mut beyond.1);
-    }
-
-    fn into_statistics(self, kind: Kind, nulls: u64) -> Statistics {
-        let bounds = self.0.map(|[min, max]| (min.1, max.1));
-        let nulls = Some(nulls);
-        match kind {
-            Kind::Int => {
-                let int = |bytes: Vec<u8>| i64::from_le_bytes(array_at(&bytes, 0));
-                let (min, max) = bounds.map(|(min, max)| (int(min), int(max))).unzip();
-                Statistics::int64(min, max, None, nulls, false)
-            }
-            Kind::Float => Statistics::double(None, None, None, nulls, false),
-            Kind::Bool => Statistics::boolean(None, None, None, nulls, false),
-            _ => {
-                let short =
-                    bounds.filter(|(min, max)| matches!(kind, Kind::Id) || min.len().max(max.len()) <= MAX_BOUND);
-                let (min, max) = short.map(|(min, max)| (ByteArray::from(min), ByteArray::from(max))).unzip();
-                Statistics::byte_array(min, max, None, nulls, false)
-            }
-        }
-    }
 }

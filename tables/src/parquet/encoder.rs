@@ -9,12 +9,12 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 
-use super::column::{Body, Column};
+use super::column::Column;
 use super::hybrid::{bit_width, encode_levels};
 use super::levels::{self, Definition, Entry, Repetition};
 use super::message::message;
+use super::page::{Body, Compression};
 use crate::Result;
-use crate::compressor::{self, Compressor};
 use crate::rows::packed::wire;
 use crate::rows::tree::{NODES, ROOT, Tree};
 use crate::rows::{Packer, Record};
@@ -28,6 +28,9 @@ const VECTOR_ROWS: usize = 2048;
 /// DuckDB's own size. The bound on bytes keeps long rows from making a group that readers cannot hold.
 const GROUP_ROWS: usize = 122_880;
 const GROUP_BYTES: usize = 64 << 20;
+/// Column chunks up to these sizes are not compressed. Scratch is read once, so its speed counts for more than its size.
+const SMALL_CHUNK: usize = 256;
+const SMALL_SCRATCH_CHUNK: usize = 4 << 10;
 
 /// Holds the open row group of one table. It can serve many files in turn, which spares small ones its set-up.
 pub struct Encoder {
@@ -51,7 +54,7 @@ pub struct Encoder {
 struct Pages {
     /// By node; only leaves have one.
     columns: Vec<Option<Column>>,
-    compressor: Compressor,
+    compression: Compression,
     buffer: Vec<u8>,
 }
 
@@ -61,6 +64,14 @@ type EmptyPages = Vec<((u32, Encoding), Body)>;
 impl Encoder {
     /// An encoder for files with these columns.
     pub fn new(columns: Columns) -> Result<Encoder> {
+        Encoder::with(columns, Compression::new(SMALL_CHUNK)?)
+    }
+
+    pub(crate) fn for_scratch(columns: Columns) -> Result<Encoder> {
+        Encoder::with(columns, Compression::new(SMALL_SCRATCH_CHUNK)?)
+    }
+
+    fn with(columns: Columns, compression: Compression) -> Result<Encoder> {
         let tree = Tree::new(columns);
         let schema = SchemaDescriptor::new(message(columns)?);
         let mut descriptors = schema.columns().iter().cloned();
@@ -68,10 +79,7 @@ impl Encoder {
             .nodes
             .iter()
             .map(|node| node.children().is_empty().then(|| Some(Column::new(*node, descriptors.next()?))).flatten());
-        let mut compressor = compressor::new()?;
-        // Every reader then notices a page that has rotted, ours in a join or subset included.
-        compressor.include_checksum(true)?;
-        let pages = Pages { columns: leaves.collect(), compressor, buffer: Vec::new() };
+        let pages = Pages { columns: leaves.collect(), compression, buffer: Vec::new() };
         let node_of = |wanted: fn(Kind) -> bool| tree.nodes.iter().position(|node| wanted(node.kind));
         let id_node = node_of(|kind| matches!(kind, Kind::Id)).expect("every table has a sort column");
         let key_node = node_of(|kind| matches!(kind, Kind::Key));
@@ -84,7 +92,19 @@ impl Encoder {
         let properties = Arc::new(WriterProperties::builder().set_sorting_columns(Some(sorting.collect())).build());
         let entries = Box::new([const { Vec::new() }; NODES]);
         let (page, page_bytes, group_rows, group_bytes) = Default::default();
-        Ok(Encoder { tree, schema, properties, id_node, key_node, page, entries, pages, page_bytes, group_rows, group_bytes })
+        Ok(Encoder {
+            tree,
+            schema,
+            properties,
+            id_node,
+            key_node,
+            page,
+            entries,
+            pages,
+            page_bytes,
+            group_rows,
+            group_bytes,
+        })
     }
 
     pub(super) fn open_file<W: Write + Send>(&self, out: W) -> Result<SerializedFileWriter<W>> {
@@ -158,19 +178,13 @@ impl Encoder {
         if self.group_rows > 0 {
             let mut group = file.next_row_group()?;
             for column in self.pages.columns.iter_mut().flatten() {
-                column.close(&mut group, &mut |plain| compress(&mut self.pages.compressor, plain))?;
+                column.close(&mut group, &mut self.pages.compression, &mut self.pages.buffer)?;
             }
             group.close()?;
         }
         (self.group_rows, self.group_bytes) = (0, 0);
         Ok(())
     }
-}
-
-fn compress(compressor: &mut Compressor, plain: &[u8]) -> Result<Body> {
-    let mut compressed = compressor.compress(plain)?;
-    compressed.shrink_to_fit();
-    Ok(Body { compressed: compressed.into(), length: plain.len() })
 }
 
 /// A full page of rows, on its way into the columns.
@@ -255,7 +269,7 @@ impl Page<'_> {
         repetition.clone_into(&mut pages.buffer);
         encode_levels(&definition.levels, column.descriptor.max_def_level() as u8, &mut pages.buffer);
         column.encode_values(self.packed, values, &mut pages.buffer);
-        let body = compress(&mut pages.compressor, &pages.buffer)?;
+        let body = pages.compression.body(&pages.buffer)?;
         column.add_page(body.clone(), self.rows, definition.levels.len(), self.packed, values);
         Ok(body)
     }

@@ -83,7 +83,7 @@ fn pack_bytes<T: Copy + Into<u32>, const BYTES: usize>(groups: &[[T; GROUP]], ou
     }
 }
 
-fn write_varint(mut value: usize, out: &mut Vec<u8>) {
+pub(super) fn write_varint(mut value: usize, out: &mut Vec<u8>) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;

@@ -1,14 +1,17 @@
 //! Packed rows to Parquet, and back.
 //!
-//! The parquet crate writes the headers, indexes and footer, and does all the reading. The pages are encoded here,
+//! The parquet crate writes the indexes and the footer, and does all the reading. The pages are encoded here,
 //! straight from packed rows, because its writer takes Arrow arrays and pays for every null in them.
 
 mod arrays;
+mod bounds;
 mod column;
 mod encoder;
+mod fetched;
 mod hybrid;
 mod levels;
 mod message;
+mod page;
 mod reader;
 mod selection;
 mod wanted;
@@ -16,7 +19,8 @@ mod writer;
 
 pub(crate) use arrays::{Entries, Foreign, Packable, column, columns_of, entries_of, text_column};
 pub use encoder::Encoder;
-pub use reader::{ReadAt, Reader};
+pub use fetched::ReadAt;
+pub use reader::Reader;
 pub use selection::Selection;
 pub use wanted::{IdRange, Wanted};
 pub use writer::{Writer, Written};

@@ -1,94 +1,28 @@
-//! Reads a Parquet file from anywhere, in few and large requests.
+//! Reads the wanted rows of a Parquet file, as packed rows.
 
-use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{Array, StringArray, StructArray};
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
 };
 use parquet::file::metadata::PageIndexPolicy;
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
-use parquet::file::reader::{ChunkReader, Length};
 
 use super::arrays::{Packable, text_column};
+use super::fetched::{Fetched, ReadAt};
 use super::message::leaf_paths;
 use super::wanted::Wanted;
 use crate::rows::{Packer, Record};
 use crate::schema::{Columns, Kind};
 use crate::{Error, Result};
 
-/// The first request takes this much from the end: the footer and, of a small file, everything.
-const TAIL_BYTES: u64 = 64 << 10;
 const BATCH_ROWS: usize = 4096;
 /// Ids are sorted, so a look-up can pass over this many by their first and last.
 const STRETCH_ROWS: usize = 256;
-
-/// A file that can be read at any offset.
-pub trait ReadAt: Send + Sync {
-    /// Its length.
-    fn size(&self) -> u64;
-    /// Exactly these bytes.
-    fn read_at(&self, range: Range<u64>) -> io::Result<Bytes>;
-}
-
-impl ReadAt for Bytes {
-    fn size(&self) -> u64 {
-        self.len() as u64
-    }
-
-    fn read_at(&self, range: Range<u64>) -> io::Result<Bytes> {
-        let inside = self.get(range.start as usize..range.end as usize).ok_or(io::ErrorKind::UnexpectedEof)?;
-        Ok(self.slice_ref(inside))
-    }
-}
-
-/// A file, and the stretches of it that have been fetched already.
-#[derive(Clone)]
-struct Fetched {
-    file: Option<Arc<dyn ReadAt>>,
-    size: u64,
-    stretches: Vec<(u64, Bytes)>,
-}
-
-impl Fetched {
-    /// At least `length` bytes from `start` on.
-    fn at_least(&self, start: u64, length: u64) -> io::Result<Bytes> {
-        let end = start.checked_add(length).filter(|&end| end <= self.size).ok_or(io::ErrorKind::UnexpectedEof)?;
-        match self.stretches.iter().find(|(at, bytes)| *at <= start && end <= at + bytes.len() as u64) {
-            Some((at, bytes)) => Ok(bytes.slice((start - at) as usize..)),
-            None => self.file.as_ref().ok_or(io::ErrorKind::UnexpectedEof)?.read_at(start..end),
-        }
-    }
-
-    fn fetch(&mut self, range: Range<u64>) -> io::Result<()> {
-        let bytes = self.at_least(range.start, range.end.saturating_sub(range.start))?;
-        self.stretches.push((range.start, bytes));
-        Ok(())
-    }
-}
-
-impl Length for Fetched {
-    fn len(&self) -> u64 {
-        self.size
-    }
-}
-
-impl ChunkReader for Fetched {
-    type T = bytes::buf::Reader<Bytes>;
-
-    /// The crate streams only page headers and the footer's last bytes, and both are always fetched beforehand.
-    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
-        Ok(self.at_least(start, 1)?.reader())
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        Ok(self.at_least(start, length as u64)?.slice(..length))
-    }
-}
 
 /// An open Parquet file.
 #[derive(Clone)]
@@ -100,29 +34,21 @@ pub struct Reader {
 impl Reader {
     /// Reads the footer.
     pub fn open(file: Arc<dyn ReadAt>) -> Result<Reader> {
-        Reader::open_with(file, PageIndexPolicy::Skip)
+        Reader::load(Fetched::open(file)?, PageIndexPolicy::Skip)
     }
 
     /// Reads the page index too, so that a few ids cost only the pages that can hold them.
     pub fn open_for_look_ups(file: Arc<dyn ReadAt>) -> Result<Reader> {
-        Reader::open_with(file, PageIndexPolicy::Optional)
-    }
-
-    fn open_with(file: Arc<dyn ReadAt>, page_index: PageIndexPolicy) -> Result<Reader> {
-        let size = file.size();
-        let mut fetched = Fetched { file: Some(file), size, stretches: Vec::new() };
-        fetched.fetch(size.saturating_sub(TAIL_BYTES)..size)?;
-        Reader::load(fetched, page_index)
+        Reader::load(Fetched::open(file)?, PageIndexPolicy::Optional)
     }
 
     /// A file of which only the end, from `offset` on, is at hand. [`Reader::with_stretch`] adds to that.
     pub(crate) fn of_footer(offset: u64, footer: Bytes) -> Result<Reader> {
-        let size = offset + footer.len() as u64;
-        Reader::load(Fetched { file: None, size, stretches: vec![(offset, footer)] }, PageIndexPolicy::Skip)
+        Reader::load(Fetched::of_end(offset, footer), PageIndexPolicy::Skip)
     }
 
     pub(crate) fn with_stretch(mut self, offset: u64, bytes: Bytes) -> Reader {
-        self.fetched.stretches.push((offset, bytes));
+        self.fetched.add(offset, bytes);
         self
     }
 
@@ -241,6 +167,26 @@ impl Reader {
         Ok(pages.and_then(&RowSelection::from_consecutive_ranges(rows.into_iter(), seen)))
     }
 
+    /// What the crate will read: whole column chunks or, with a page index, their dictionaries and selected pages.
+    fn byte_ranges(&self, group: usize, leaves: &[usize], selection: Option<&RowSelection>) -> Result<Vec<Range<u64>>> {
+        let metadata = self.metadata.metadata();
+        let chunks = metadata.row_groups().get(group).ok_or_else(|| Error::BadFile("a row group is missing".into()))?;
+        let (index, mut ranges) = (metadata.page_index_for_row_group(group), Vec::new());
+        for &leaf in leaves {
+            let chunk = chunks.column(leaf);
+            let start = chunk.dictionary_page_offset().filter(|&at| at > 0).unwrap_or(chunk.data_page_offset()) as u64;
+            match selection.zip(index.page_locations(leaf)) {
+                Some((selection, pages)) => {
+                    let dictionary = start..chunk.data_page_offset() as u64;
+                    ranges.extend((!dictionary.is_empty()).then_some(dictionary));
+                    ranges.extend(selection.scan_ranges(pages));
+                }
+                None => ranges.push(start..start.saturating_add(chunk.compressed_size() as u64)),
+            }
+        }
+        Ok(ranges)
+    }
+
     fn read(
         &self,
         group: usize,
@@ -249,24 +195,7 @@ impl Reader {
         batch_rows: usize,
     ) -> Result<impl Iterator<Item = Result<StructArray>> + use<>> {
         let mut fetched = self.fetched.clone();
-        let metadata = self.metadata.metadata();
-        let chunks = metadata.row_groups().get(group).ok_or_else(|| Error::BadFile("a row group is missing".into()))?;
-        // With a page index the crate asks for single pages. Without, neighbouring columns share a request.
-        if selection.is_none() || metadata.page_index().is_none() {
-            let mut ranges: Vec<Range<u64>> = Vec::new();
-            for &leaf in leaves {
-                let chunk = chunks.column(leaf);
-                let start =
-                    chunk.dictionary_page_offset().filter(|&at| at > 0).unwrap_or(chunk.data_page_offset()) as u64;
-                let end = start.saturating_add(chunk.compressed_size() as u64);
-                match ranges.last_mut().filter(|last| (last.end..last.end.saturating_add(TAIL_BYTES)).contains(&start))
-                {
-                    Some(last) => last.end = end,
-                    None => ranges.push(start..end),
-                }
-            }
-            ranges.into_iter().try_for_each(|range| fetched.fetch(range))?;
-        }
+        fetched.fetch(self.byte_ranges(group, leaves, selection.as_ref())?)?;
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(fetched, self.metadata.clone())
             .with_row_groups(vec![group])
             .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), leaves.iter().copied()))

@@ -30,7 +30,7 @@ impl Codec {
     fn encoder(&mut self, table: Table) -> Result<&mut Encoder> {
         Ok(match self.encoders.entry(table) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Encoder::new(schema::columns(table))?),
+            Entry::Vacant(entry) => entry.insert(Encoder::for_scratch(schema::columns(table))?),
         })
     }
 
@@ -40,10 +40,7 @@ impl Codec {
             absent => absent.insert(compressor::new()?),
         };
         compressor::use_huffman(compressor, packed.len() >= SMALL_BLOCK)?;
-        self.buffer.clear();
-        self.buffer.reserve(zstd::compress_bound(packed.len()));
-        compressor.compress_to_buffer(packed, &mut self.buffer)?;
-        Ok(&self.buffer)
+        compressor::compress(compressor, packed, &mut self.buffer)
     }
 
     /// Opens a Parquet scratch file by its footer's bytes.
