@@ -5,6 +5,7 @@
 
 mod parallel;
 pub mod queue;
+mod retry;
 pub mod store;
 pub mod telemetry;
 
@@ -45,6 +46,12 @@ pub fn memory_limit() -> Option<u64> {
     let mut system = sysinfo::System::new().ok()?;
     system.refresh_memory();
     Some(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory()))
+}
+
+/// Gives this process no more huge pages. Each is cleared whole, which pays only if it is then used many times.
+pub fn use_small_pages() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
 }
 
 /// Whether a [`process_name`] is of this host, and no longer running. Of other hosts nothing is known.

@@ -4,27 +4,37 @@ use std::io;
 
 use zstd::zstd_safe::{CParameter, ParamSwitch};
 
-/// Hashes and ids have few matches to find, so a level that looks for them less often loses little, as long as the
-/// Huffman stage stays on. Negative levels turn that off unless they are told otherwise.
-const LEVEL: i32 = -3;
-
-pub(crate) type Compressor = zstd::bulk::Compressor<'static>;
-
-pub(crate) fn new() -> io::Result<Compressor> {
-    let mut compressor = Compressor::new(LEVEL)?;
-    use_huffman(&mut compressor, true)?;
-    Ok(compressor)
+/// How hard to compress.
+#[derive(Clone, Copy)]
+pub(crate) enum Effort {
+    /// No Huffman stage, whose tables take longer to build than a small input takes to read.
+    Light,
+    /// Few searches for matches, of which hashes and ids have hardly any.
+    Quick,
+    /// For levels and indexes, which repeat in short patterns.
+    Thorough,
 }
 
-/// Compresses into a buffer that is used again and again.
-pub(crate) fn compress<'a>(compressor: &mut Compressor, plain: &[u8], buffer: &'a mut Vec<u8>) -> io::Result<&'a [u8]> {
-    buffer.clear();
-    buffer.reserve(zstd::compress_bound(plain.len()));
-    compressor.compress_to_buffer(plain, buffer)?;
-    Ok(buffer)
+/// A compressor with its own output buffer.
+#[derive(Default)]
+pub(crate) struct Compressor {
+    context: zstd::bulk::Compressor<'static>,
+    buffer: Vec<u8>,
 }
 
-pub(crate) fn use_huffman(compressor: &mut Compressor, wanted: bool) -> io::Result<()> {
-    let switch = if wanted { ParamSwitch::Enable } else { ParamSwitch::Disable };
-    compressor.set_parameter(CParameter::LiteralCompressionMode(switch))
+impl Compressor {
+    pub(crate) fn compress(&mut self, plain: &[u8], effort: Effort) -> io::Result<&[u8]> {
+        // Negative levels turn the Huffman stage off unless they are told otherwise.
+        let (level, huffman) = match effort {
+            Effort::Light => (-3, ParamSwitch::Disable),
+            Effort::Quick => (-3, ParamSwitch::Enable),
+            Effort::Thorough => (1, ParamSwitch::Enable),
+        };
+        self.context.set_parameter(CParameter::CompressionLevel(level))?;
+        self.context.set_parameter(CParameter::LiteralCompressionMode(huffman))?;
+        self.buffer.clear();
+        self.buffer.reserve(zstd::compress_bound(plain.len()));
+        self.context.compress_to_buffer(plain, &mut self.buffer)?;
+        Ok(&self.buffer)
+    }
 }

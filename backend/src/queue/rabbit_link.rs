@@ -2,10 +2,9 @@
 
 use std::str::FromStr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fmt, io};
 
-use backon::{ExponentialBuilder, Retryable};
 use lapin::options::{ConfirmSelectOptions, QueueDeclareOptions};
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 use lapin::uri::AMQPUri;
@@ -13,15 +12,17 @@ use lapin::{Channel, Connection, ConnectionProperties, ErrorKind};
 use tokio::sync::Mutex;
 
 use super::DELIVERY_LIMIT;
-use crate::telemetry::metrics::{Service, count_retry};
-use crate::{is_transient, process_name, unavailable};
+use crate::retry::Patience;
+use crate::telemetry::metrics::Service;
+use crate::{process_name, unavailable};
 
 /// A frozen worker loses its jobs after two or three of these.
 const HEARTBEAT_SECONDS: u16 = 10;
 /// A broker under a memory or disk alarm stalls without an error.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a call waits for the broker to come back.
-const PATIENCE: Duration = Duration::from_secs(300);
+const PATIENCE: Patience =
+    Patience { service: Service::Broker, lasts: Duration::from_secs(300), warns_after: Duration::ZERO };
 /// Far longer than any job.
 const CONSUMER_TIMEOUT_MS: i32 = 2 * 60 * 60 * 1000;
 /// A coordinator's replies outlive it by this long, so that they also outlive a lost connection.
@@ -172,22 +173,7 @@ impl Link {
             }
             result.unwrap_or_else(|_| Err(unavailable("it does not answer")))
         };
-        let backoff = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(100))
-            .with_max_delay(Duration::from_secs(2))
-            .without_max_times()
-            .with_jitter();
-        let (began, mut retries) = (Instant::now(), 0);
-        let retried = attempt.retry(backoff).when(|error| is_transient(error) && began.elapsed() < PATIENCE).notify(
-            |error, _| {
-                count_retry(Service::Broker);
-                if retries % 15 == 0 {
-                    tracing::warn!("broker {}: {error}; still trying", self.url);
-                }
-                retries += 1;
-            },
-        );
-        retried.await.map_err(|error| io::Error::new(error.kind(), format!("broker {}: {error}", self.url)))
+        PATIENCE.retry(|| format!("broker {}", self.url), attempt).await
     }
 
     pub(super) async fn close(&self) {

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use aws_config::meta::region::RegionProviderChain;
 use aws_sdk_s3::Client;
@@ -17,18 +17,18 @@ use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
-use backon::{ExponentialBuilder, Retryable};
 use bytes::{Buf, Bytes};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::s3_upload::Upload;
 use super::{Draft, Store, check_path};
-use crate::telemetry::metrics::{Operation, Service, count_bytes, count_request, count_retry};
-use crate::{in_parallel, is_transient, runtime, unavailable, with_causes};
+use crate::retry::Patience;
+use crate::telemetry::metrics::{Operation, Service, count_bytes, count_request};
+use crate::{in_parallel, runtime, unavailable, with_causes};
 
 /// How long a request is retried before its job is.
-const PATIENCE: Duration = Duration::from_secs(60);
-const WARN_AFTER: Duration = Duration::from_secs(3);
+const PATIENCE: Patience =
+    Patience { service: Service::Store, lasts: Duration::from_secs(60), warns_after: Duration::from_secs(3) };
 /// The SDK's own timeouts end when the headers arrive. This one covers the body.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(300);
 const CONCURRENCY: usize = 16;
@@ -43,7 +43,9 @@ static CLIENT: LazyLock<Client> = LazyLock::new(|| {
     // Retries are ours, because the SDK's do not cover a body that is cut off.
     let mut config = aws_sdk_s3::config::Builder::from(&shared)
         .retry_config(RetryConfig::disabled())
-        .timeout_config(TimeoutConfig::builder().connect_timeout(Duration::from_secs(5)).read_timeout(PATIENCE).build())
+        .timeout_config(
+            TimeoutConfig::builder().connect_timeout(Duration::from_secs(5)).read_timeout(PATIENCE.lasts).build(),
+        )
         .stalled_stream_protection(
             StalledStreamProtectionConfig::enabled().grace_period(Duration::from_secs(30)).build(),
         );
@@ -82,27 +84,11 @@ impl S3 {
         key: &str,
         attempt: impl Fn() -> F,
     ) -> io::Result<T> {
-        let backoff = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(50))
-            .with_max_delay(Duration::from_secs(2))
-            .without_max_times()
-            .with_jitter();
         let timed = || async {
             count_request(operation, 0);
             tokio::time::timeout(ATTEMPT_TIMEOUT, attempt()).await.unwrap_or_else(|_| Err(unavailable("timed out")))
         };
-        // The first attempt may itself have taken all the patience, so that is counted from its end.
-        let (began, mut failing_since, mut has_warned) = (Instant::now(), None, false);
-        let may_pass = |error: &io::Error| {
-            is_transient(error) && failing_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE
-        };
-        let retried = timed.retry(backoff).when(may_pass).notify(|error, _| {
-            count_retry(Service::Store);
-            if began.elapsed() > WARN_AFTER && !std::mem::replace(&mut has_warned, true) {
-                tracing::warn!("s3://{}/{key}: {error}; still trying", self.bucket);
-            }
-        });
-        retried.await.map_err(|error| io::Error::new(error.kind(), format!("s3://{}/{key}: {error}", self.bucket)))
+        PATIENCE.retry(|| format!("s3://{}/{key}", self.bucket), timed).await
     }
 
     async fn get(self, path: String, range: Option<Range<u64>>) -> io::Result<Bytes> {

@@ -65,6 +65,9 @@ impl<'a> Runner<'a> {
         let (release, name) = (self.shelf.release(&plan.name)?, plan.name.clone());
         let _span = info_span!("release", release = name).entered();
         let plan = self.fit(plan);
+        if source::is_small(&plan) {
+            wikiparq_backend::use_small_pages();
+        }
         if release.plan().ok().flatten().as_ref() != Some(&plan) {
             release.put_plan(&plan)?;
         }

@@ -95,6 +95,12 @@ fn stored(location: &Location, request: &Request) -> Result<(Plan, Supply)> {
     Ok((processed::examine(location)?, Supply::default()))
 }
 
+/// Whether it is a dump that takes only seconds.
+pub(crate) fn is_small(plan: &Plan) -> bool {
+    const JSON_BYTES: u64 = 3_000_000_000;
+    plan.is_dump() && (1..JSON_BYTES / dump::expansion(plan.source.compression())).contains(&plan.source.size)
+}
+
 pub(crate) fn is_url(location: &str) -> bool {
     location.starts_with("http://") || location.starts_with("https://")
 }

@@ -14,6 +14,7 @@ use super::hybrid;
 use super::levels::Entry;
 use super::page::{Body, Compression, MAX_HEADER, Page};
 use crate::Result;
+use crate::compressor::Effort;
 use crate::rows::Interner;
 use crate::rows::packed::{array_at, number_at, put, text_at, wire};
 use crate::schema::{Field, Kind};
@@ -96,9 +97,7 @@ impl Column {
             let needed = hybrid::bit_width(self.dictionary.len().saturating_sub(1) as u32).max(1);
             let width = if needed <= 4 { needed.next_power_of_two() } else { needed.next_multiple_of(8) };
             out.push(width as u8);
-            // Ids are sorted, so each is one run.
-            let encode = if matches!(self.field.kind, Kind::Id) { hybrid::encode_runs } else { hybrid::encode };
-            return encode(&self.indexes, width, out);
+            return hybrid::encode(&self.indexes, width, out);
         }
         self.encoding = Encoding::PLAIN;
         let is_text = self.is_text();
@@ -140,6 +139,17 @@ impl Column {
             }
         }
         true
+    }
+
+    /// For the page that [`Column::encode_values`] has just encoded.
+    pub(super) fn effort(&self, entries: &[Entry]) -> Effort {
+        match self.encoding {
+            _ if entries.is_empty() => Effort::Thorough,
+            Encoding::PLAIN => Effort::Quick,
+            // Queries filter, join and group by these, and spend much of their time unpacking them.
+            _ if self.is_text() && self.descriptor.max_rep_level() == 0 => Effort::Light,
+            _ => Effort::Thorough,
+        }
     }
 
     /// Keeps a page whose values [`Column::encode_values`] has just encoded.
@@ -225,7 +235,7 @@ impl Column {
             self.bounds.add(self.field.kind, value);
             write_plain(value, is_text, plain);
         }
-        let (body, slots) = (compression.body(plain)?, self.dictionary.len());
+        let (body, slots) = (compression.body(plain, Effort::Quick)?, self.dictionary.len());
         Ok(Page { body, kind: PageType::DICTIONARY_PAGE, encoding: Encoding::PLAIN, slots, rows: 0 })
     }
 }

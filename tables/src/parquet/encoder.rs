@@ -28,9 +28,9 @@ const VECTOR_ROWS: usize = 2048;
 /// DuckDB's own size. The bound on bytes keeps long rows from making a group that readers cannot hold.
 const GROUP_ROWS: usize = 122_880;
 const GROUP_BYTES: usize = 64 << 20;
-/// Column chunks up to these sizes are not compressed. Scratch is read once, so its speed counts for more than its size.
+/// Column chunks up to these sizes are not compressed. A partition is read once, so its size matters less.
 const SMALL_CHUNK: usize = 256;
-const SMALL_SCRATCH_CHUNK: usize = 4 << 10;
+const SMALL_PARTITION_CHUNK: usize = 8 << 10;
 
 /// Holds the open row group of one table. It can serve many files in turn, which spares small ones its set-up.
 pub struct Encoder {
@@ -64,11 +64,11 @@ type EmptyPages = Vec<((u32, Encoding), Body)>;
 impl Encoder {
     /// An encoder for files with these columns.
     pub fn new(columns: Columns) -> Result<Encoder> {
-        Encoder::with(columns, Compression::new(SMALL_CHUNK)?)
+        Encoder::with(columns, Compression::new(SMALL_CHUNK))
     }
 
-    pub(crate) fn for_scratch(columns: Columns) -> Result<Encoder> {
-        Encoder::with(columns, Compression::new(SMALL_SCRATCH_CHUNK)?)
+    pub(crate) fn for_partitions(columns: Columns) -> Result<Encoder> {
+        Encoder::with(columns, Compression::new(SMALL_PARTITION_CHUNK))
     }
 
     fn with(columns: Columns, compression: Compression) -> Result<Encoder> {
@@ -269,7 +269,7 @@ impl Page<'_> {
         repetition.clone_into(&mut pages.buffer);
         encode_levels(&definition.levels, column.descriptor.max_def_level() as u8, &mut pages.buffer);
         column.encode_values(self.packed, values, &mut pages.buffer);
-        let body = pages.compression.body(&pages.buffer)?;
+        let body = pages.compression.body(&pages.buffer, column.effort(values))?;
         column.add_page(body.clone(), self.rows, definition.levels.len(), self.packed, values);
         Ok(body)
     }

@@ -1,7 +1,5 @@
 //! Parquet's RLE and bit-packing hybrid, for levels and dictionary indexes.
 
-use crate::rows::packed::put;
-
 /// Values are packed eight at a time.
 const GROUP: usize = 8;
 /// Values go this many at a time, unless more are equal. DuckDB unpacks such stretches faster than ragged or
@@ -19,23 +17,13 @@ pub(super) fn encode<T: Copy + Eq + Default + Into<u32>>(mut values: &[T], width
         let run = run_length(values, first);
         let stretch = values.len().min(STRETCH);
         if run >= stretch {
-            write_run(first.into(), run, width, out);
+            write_varint(run << 1, out);
+            out.extend_from_slice(&first.into().to_le_bytes()[..width.div_ceil(8) as usize]);
         } else {
             pack(&values[..stretch], width, out);
         }
         values = &values[run.max(stretch)..];
     }
-}
-
-/// As [`encode`], for values that nearly all come in runs.
-pub(super) fn encode_runs(values: &[u32], width: u32, out: &mut Vec<u8>) {
-    values.chunk_by(PartialEq::eq).for_each(|run| write_run(run[0], run.len(), width, out));
-}
-
-#[inline(always)]
-fn write_run(value: u32, length: usize, width: u32, out: &mut Vec<u8>) {
-    write_varint(length << 1, out);
-    put(out, value.to_le_bytes(), width.div_ceil(8) as usize);
 }
 
 /// How many values equal `first`, before one that does not.

@@ -5,7 +5,7 @@ use parquet::basic::{Encoding, PageType};
 
 use super::hybrid::write_varint;
 use crate::Result;
-use crate::compressor::{self, Compressor};
+use crate::compressor::{Compressor, Effort};
 
 /// A page's levels and values.
 #[derive(Clone)]
@@ -27,14 +27,13 @@ pub(super) struct Page {
 /// Compresses all the pages of a column chunk, or none.
 pub(super) struct Compression {
     compressor: Compressor,
-    buffer: Vec<u8>,
     /// A chunk up to this size stays as it is. Setting zstd up costs a reader more than decoding such a chunk does.
     small: usize,
 }
 
 impl Compression {
-    pub(super) fn new(small: usize) -> Result<Compression> {
-        Ok(Compression { compressor: compressor::new()?, buffer: Vec::new(), small })
+    pub(super) fn new(small: usize) -> Compression {
+        Compression { compressor: Compressor::default(), small }
     }
 
     pub(super) fn applies_to(&self, length: usize) -> bool {
@@ -42,21 +41,17 @@ impl Compression {
     }
 
     /// A small body waits, uncompressed, until the size of its chunk is known.
-    pub(super) fn body(&mut self, plain: &[u8]) -> Result<Body> {
-        let stored = if self.applies_to(plain.len()) { self.compress(plain)? } else { Bytes::copy_from_slice(plain) };
-        Ok(Body { stored, length: plain.len() })
+    pub(super) fn body(&mut self, plain: &[u8], effort: Effort) -> Result<Body> {
+        let stored = if self.applies_to(plain.len()) { self.compressor.compress(plain, effort)? } else { plain };
+        Ok(Body { stored: Bytes::copy_from_slice(stored), length: plain.len() })
     }
 
     /// Compresses a body that has waited.
     pub(super) fn catch_up(&mut self, body: &mut Body) -> Result<()> {
         if !self.applies_to(body.length) {
-            body.stored = self.compress(&body.stored)?;
+            body.stored = Bytes::copy_from_slice(self.compressor.compress(&body.stored, Effort::Light)?);
         }
         Ok(())
-    }
-
-    fn compress(&mut self, plain: &[u8]) -> Result<Bytes> {
-        Ok(Bytes::copy_from_slice(compressor::compress(&mut self.compressor, plain, &mut self.buffer)?))
     }
 }
 

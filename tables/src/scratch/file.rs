@@ -9,7 +9,7 @@ use wikiparq_proto::sealed::{Checksum, checksum};
 use wikiparq_proto::{Block, Footer, Table};
 
 use super::cutter::Cut;
-use crate::compressor::{self, Compressor};
+use crate::compressor::{Compressor, Effort};
 use crate::parquet::{Encoder, IdRange, Reader, Writer};
 use crate::rows::records;
 use crate::{Error, Result, schema};
@@ -22,7 +22,6 @@ const SMALL_BLOCK: usize = 32 << 10;
 pub struct Codec {
     compressor: Option<Compressor>,
     decompressor: Option<zstd::bulk::Decompressor<'static>>,
-    buffer: Vec<u8>,
     encoders: HashMap<Table, Encoder>,
 }
 
@@ -30,17 +29,13 @@ impl Codec {
     fn encoder(&mut self, table: Table) -> Result<&mut Encoder> {
         Ok(match self.encoders.entry(table) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Encoder::for_scratch(schema::columns(table))?),
+            Entry::Vacant(entry) => entry.insert(Encoder::for_partitions(schema::columns(table))?),
         })
     }
 
     fn compress(&mut self, packed: &[u8]) -> io::Result<&[u8]> {
-        let compressor = match &mut self.compressor {
-            Some(compressor) => compressor,
-            absent => absent.insert(compressor::new()?),
-        };
-        compressor::use_huffman(compressor, packed.len() >= SMALL_BLOCK)?;
-        compressor::compress(compressor, packed, &mut self.buffer)
+        let effort = if packed.len() < SMALL_BLOCK { Effort::Light } else { Effort::Quick };
+        self.compressor.get_or_insert_default().compress(packed, effort)
     }
 
     /// Opens a Parquet scratch file by its footer's bytes.

@@ -35,7 +35,7 @@ fn columns(table: Table) -> Columns {
 
 /// The sidecar of some partitions, which must be in order of key.
 pub fn write(table: Table, partitions: Vec<Partition>) -> Result<Vec<u8>> {
-    let mut encoder = Encoder::for_scratch(columns(table))?;
+    let mut encoder = Encoder::new(columns(table))?;
     let mut writer = Writer::new(&encoder, "", Vec::new())?;
     let (siblings, mut row) = (partitions.len() as u32, Packer::default());
     for partition in partitions {
