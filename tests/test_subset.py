@@ -36,6 +36,9 @@ ID_FILES = {
     "a quote in a TSV file": b'Q42\t"Weird\nP31\tof\nQ800\tb\n',
     "a heading chooses the column": b"class,item\nQ5,Q42\nQ5,P31\nQ5,Q800\n",
     "some labels look like ids": b"name,code\nU2,Q42\nof,P31\nP40,Q800\n",
+    "a comment that ends in an id": b"# like wd:Q5\n#https://www.wikidata.org/wiki/Q5\nitem\nQ42\nP31\nQ800\n",
+    "such a comment over a list": b"# like wd:Q5\nQ42,P31,Q800\n",
+    "a title that ends in an id": b"Instances of wd:Q5\nQ42\nP31\nQ800\n",
     "a title": b"My list\n\nid;name\nQ42;a\nP31;b\nQ800;c\n",
     "UTF-16": "Q42\r\nP31\r\nQ800\r\n".encode("utf-16"),
 }

@@ -13,7 +13,12 @@ const HEADINGS: [&str; 4] = ["item", "id", "qid", "entity"];
 
 /// An id may be in any case, a URI, or behind a prefix.
 pub(crate) fn normal_id(text: &str) -> Option<String> {
-    let id = text.trim().trim_matches(['<', '>', '"']).rsplit(['/', ':']).next()?.to_ascii_uppercase();
+    let text = text.trim().trim_matches(['<', '>', '"']);
+    // A comment or a label may end in an id.
+    if text.starts_with('#') || text.contains(char::is_whitespace) {
+        return None;
+    }
+    let id = text.rsplit(['/', ':']).next()?.to_ascii_uppercase();
     let is_segment = |segment: &str| match segment.as_bytes() {
         [b'A'..=b'Z', digits @ ..] => !digits.is_empty() && digits.iter().all(u8::is_ascii_digit),
         _ => false,

@@ -20,11 +20,12 @@ class Cost(NamedTuple):
         return f"{self.seconds:8.3f} s{self.cpu_seconds:8.2f} CPU-s{self.megabytes:6.0f} MB peak"
 
 
-def wikiparq(*arguments: object, **options: Any) -> Cost:
+def wikiparq(*arguments: object, env: dict[str, str] | None = None, **options: Any) -> Cost:
     command = [str(Path(os.environ["WIKIPARQ_BINARIES"], "wikiparq")), *map(str, arguments)]
+    env = os.environ | {"RUST_LOG": "warn"} | (env or {})
     os.sync()
     start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | {"RUST_LOG": "warn"}, **options)
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env, **options)
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"{' '.join(command)} failed")

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -28,6 +28,7 @@ use crate::words;
 /// The Hub advises 50 to 100 files in a commit.
 const BATCH_FILES: usize = 50;
 const WINDOW_BYTES: u64 = 16 << 20;
+const DATASETS_AT_ONCE: usize = 4;
 const CHECKS_AT_ONCE: usize = 4;
 const MAIN: &str = "main";
 const CARD: &str = "README.md";
@@ -48,6 +49,7 @@ struct Listed {
 
 struct Dataset<'a> {
     repository: HFRepository<RepoTypeDataset>,
+    id: String,
     release: &'a str,
     /// Parts in order of path, and the card last.
     wanted: Vec<(String, Wanted<'a>)>,
@@ -73,40 +75,43 @@ pub(crate) fn publish(
     out: &mut dyn Write,
 ) -> Result<()> {
     published.check_whole()?;
-    let (client, layout) = (HFClient::new()?, &published.release.layout);
+    let (client, mut datasets) = (HFClient::new()?, Vec::new());
     for (set, table) in Set::EACH.into_iter().cartesian_product(Table::PUBLIC) {
-        let path = layout.card(set, table);
-        let Some(card) = published.release.get(&path)? else {
-            ensure!(
-                published.manifest.files_of(set, table).next().is_none(),
-                "{path} is missing: run `wikiparq finalise`"
-            );
-            continue;
-        };
-        let (name, folder) = (format!("{prefix}-{set}-{table}"), format!("{set}/{table}/"));
-        let part = |file| part_of(published, file, &folder);
-        let wanted =
-            published.manifest.files_of(set, table).map(part).chain([(CARD.to_owned(), Wanted::Card(card))]).collect();
-        let dataset = Dataset { repository: client.dataset(owner, &name), release: &published.manifest.name, wanted };
-        let id = format!("{owner}/{name}");
-        let changes = dataset.changes(MAIN).map_err(|error| naming(&id, error))?;
-        let size = words::size(changes.uploads.iter().map(|&index| dataset.wanted[index].1.size()).sum());
-        let (uploads, stale) = (changes.uploads.len(), changes.stale.len());
-        let files = words::counted(uploads as u64, "file");
-        if !dry_run {
-            let create = || client.create_repository().repo_id(&id).repo_type(RepoTypeDataset).exist_ok(true).send();
-            patiently(create)
-                .map_err(Into::into)
-                .and_then(|_| dataset.push(&changes))
-                .map_err(|error| naming(&id, error))?;
-        }
-        match (uploads + stale, dry_run) {
-            (0, _) => writeln!(out, "{id}: up to date")?,
-            (_, true) => writeln!(out, "{id}: would upload {files} ({size}) and remove {stale}")?,
-            (_, false) => writeln!(out, "{id}: uploaded {files} ({size}) and removed {stale}")?,
-        }
+        let name = format!("{prefix}-{set}-{table}");
+        datasets.extend(wanted(published, set, table)?.map(|wanted| Dataset {
+            repository: client.dataset(owner, &name),
+            id: format!("{owner}/{name}"),
+            release: &published.manifest.name,
+            wanted,
+        }));
     }
-    Ok(())
+    // The client reads one file after another, so only several datasets at once keep a store and the Hub busy.
+    let (report, reports) = mpsc::channel();
+    std::thread::scope(|scope| {
+        let publishing = scope.spawn(move || {
+            in_parallel(DATASETS_AT_ONCE, datasets, |dataset| {
+                let outcome = dataset.publish(&client, dry_run).map_err(|error| naming(&dataset.id, error))?;
+                anyhow::Ok(report.send(format!("{}: {outcome}", dataset.id))?)
+            })
+        });
+        reports.into_iter().try_for_each(|line| writeln!(out, "{line}"))?;
+        publishing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(drop)
+    })
+}
+
+/// The files of a table's dataset, unless the release lacks the table.
+fn wanted(published: &Published, set: Set, table: Table) -> Result<Option<Vec<(String, Wanted<'_>)>>> {
+    let (layout, mut files) = (&published.release.layout, published.manifest.files_of(set, table));
+    let (path, folder) = (layout.card(set, table), layout.table(set, table));
+    let Some(card) = published.release.get(&path)? else {
+        ensure!(files.next().is_none(), "{path} is missing: run `wikiparq finalise`");
+        return Ok(None);
+    };
+    let parts = files.map(|file| {
+        let stored = published.file(file);
+        (stored.path.strip_prefix(&folder).unwrap_or(&file.path).to_owned(), Wanted::Part(stored, file))
+    });
+    Ok(Some(parts.chain([(CARD.to_owned(), Wanted::Card(card))]).collect()))
 }
 
 fn naming(dataset: &str, error: anyhow::Error) -> anyhow::Error {
@@ -157,6 +162,24 @@ fn forget(result: HFResult<()>) -> HFResult<()> {
 }
 
 impl Dataset<'_> {
+    /// Returns what it did, or would do.
+    fn publish(&self, client: &HFClient, dry_run: bool) -> Result<String> {
+        let changes = self.changes(MAIN)?;
+        if !dry_run {
+            patiently(|| {
+                client.create_repository().repo_id(&self.id).repo_type(RepoTypeDataset).exist_ok(true).send()
+            })?;
+            self.push(&changes)?;
+        }
+        let size = words::size(changes.uploads.iter().map(|&index| self.wanted[index].1.size()).sum());
+        let (files, stale) = (words::counted(changes.uploads.len() as u64, "file"), changes.stale.len());
+        Ok(match dry_run {
+            _ if changes.is_empty() => "up to date".to_owned(),
+            true => format!("would upload {files} ({size}) and remove {stale}"),
+            false => format!("uploaded {files} ({size}) and removed {stale}"),
+        })
+    }
+
     fn changes(&self, revision: &str) -> Result<Changes> {
         let list = || async {
             self.repository.list_tree().revision(revision).recursive(true).send()?.try_collect::<Vec<_>>().await
@@ -276,9 +299,4 @@ impl StreamFactory for Windows {
             async { Ok(read.await.map_err(io::Error::other)??) }
         }))
     }
-}
-
-/// A part, under its path in its table's dataset.
-fn part_of<'a>(published: &Published, file: &'a File, folder: &str) -> (String, Wanted<'a>) {
-    (file.path.strip_prefix(folder).unwrap_or(&file.path).to_owned(), Wanted::Part(published.file(file), file))
 }

@@ -58,7 +58,7 @@ pub(crate) fn stage(shelf: &Shelf, running: &Running, goal: Goal, out: &mut dyn 
 
 pub(crate) fn resume(shelf: &Shelf, running: &Running, skip_bad_lines: bool, out: &mut dyn Write) -> Result<()> {
     let (runner, (release, mut plan)) = (Runner::new(shelf, running)?, stored(shelf)?);
-    if Ledger::load(&release, &plan)?.only(Stage::whole(Step::Check)).is_none() {
+    if release.record(plan.id(), Stage::whole(Step::Check).task(0))?.is_none() {
         match plan.input() {
             Input::Ranges | Input::Stream => source::check_unchanged(&plan, &Access::Unlimited)?,
             // A chunk that failed may have been replaced.

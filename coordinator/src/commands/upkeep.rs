@@ -6,6 +6,7 @@ use std::io::{IsTerminal, Write};
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use serde::Serialize;
+use wikiparq_backend::in_parallel;
 use wikiparq_proto::Input;
 use wikiparq_worker::Release;
 
@@ -31,28 +32,33 @@ struct Entry {
     release: Release,
 }
 
-/// Oldest first: by the dump's date, and among equals by the time of promotion.
-fn entries(shelf: &Shelf) -> Result<Vec<Entry>> {
-    let (latest, mut entries) = (shelf.latest_name()?, Vec::new());
-    for (release, _) in shelf.releases()? {
+impl Entry {
+    fn of(release: Release, latest: Option<&str>) -> Result<Entry> {
         let size = |folder: String| release.store.list(&folder).map(|files| files.iter().map(|(_, size)| size).sum());
+        let sizes = in_parallel(2, [release.layout.published(), release.layout.work()], size)?;
         let manifest = Published::find(&release)?.map(|published| published.manifest);
         let (date, filters) = match &manifest {
             Some(manifest) => (manifest.source.date.clone(), manifest.options.filters.clone()),
             None => release.plan().ok().flatten().map(|plan| (plan.source.date, plan.filters)).unwrap_or_default(),
         };
-        entries.push(Entry {
+        Ok(Entry {
             name: release.layout.name().to_owned(),
             state: shelf::state(&release)?,
-            latest: latest.as_deref() == Some(release.layout.name()),
+            latest: latest == Some(release.layout.name()),
             partial: !filters.is_empty(),
             date,
             promoted: manifest.map(|manifest| manifest.created),
-            size: size(release.layout.published())?,
-            work_size: size(release.layout.work())?,
+            size: sizes[0],
+            work_size: sizes[1],
             release,
-        });
+        })
     }
+}
+
+/// Oldest first: by the dump's date, and among equals by the time of promotion.
+fn entries(shelf: &Shelf) -> Result<Vec<Entry>> {
+    let (latest, at_once) = (shelf.latest_name()?, shelf.store.concurrency());
+    let mut entries = in_parallel(at_once, shelf.releases()?, |(release, _)| Entry::of(release, latest.as_deref()))?;
     entries.sort_by_cached_key(|entry| {
         let day_promoted =
             entry.promoted.as_ref().map(|time| time.chars().filter(char::is_ascii_digit).take(8).collect());
@@ -100,10 +106,10 @@ pub(crate) fn cancel(shelf: &Shelf, out: &mut dyn Write) -> Result<()> {
 }
 
 pub(crate) fn delete(shelf: &Shelf, name: &str, yes: bool, out: &mut dyn Write) -> Result<()> {
-    let Some(entry) = entries(shelf)?.into_iter().find(|entry| entry.name == name) else {
+    let Some((release, _)) = shelf.releases()?.into_iter().find(|(release, _)| release.layout.name() == name) else {
         bail!("{} has no release named {name}", shelf.location)
     };
-    remove(shelf, &[entry], yes, out)
+    remove(shelf, &[Entry::of(release, shelf.latest_name()?.as_deref())?], yes, out)
 }
 
 pub(crate) fn prune(shelf: &Shelf, keep: usize, yes: bool, out: &mut dyn Write) -> Result<()> {

@@ -8,9 +8,9 @@ const ALONE: [Table; 6] =
 /// The tables that wait for claims. Labels lead, because both sets' claims_labels wait for them in turn.
 const OTHERS: [Table; 6] =
     [Table::Labels, Table::Names, Table::Descriptions, Table::Aliases, Table::Links, Table::Entities];
-/// The steps of a derived table. The others begin with their survey.
-const STEPS: [Step; 7] =
-    [Step::Prepare, Step::Derive, Step::Survey, Step::Compact, Step::Resurvey, Step::Sort, Step::Seal];
+/// The first steps of a derived table. The others begin with their survey.
+const DERIVING: [Step; 3] = [Step::Prepare, Step::Derive, Step::Survey];
+const MERGING: [Step; 4] = [Step::Compact, Step::Resurvey, Step::Sort, Step::Seal];
 
 /// Stages, each after all that it waits for.
 #[derive(Clone, Default)]
@@ -64,7 +64,7 @@ impl Order {
             let claims = self.table(plan, set, Table::Claims, arranged);
             let refs = self.table(plan, set, Table::Refs, &claims);
             // A survey moves no rows, and is one long job, so it does not wait its turn.
-            let sorted = OTHERS.map(|table| (table, self.surveyed_early(plan, set, table, arranged, &refs)));
+            let sorted = OTHERS.map(|table| (table, self.table_surveyed_after(plan, set, table, arranged, &refs)));
             labels
                 .extend(sorted.iter().filter(|(table, _)| *table == plan.label_table()).flat_map(|(_, sorted)| sorted));
             others.push(sorted.into_iter().flat_map(|(_, sorted)| sorted).collect::<Barrier>());
@@ -90,21 +90,25 @@ impl Order {
 
     /// The stages of one table. If the plan does not build it, `after` comes straight back.
     fn table(&mut self, plan: &Plan, set: Set, table: Table, after: &Barrier) -> Barrier {
-        let steps = match table {
-            _ if !plan.builds(table) => &[],
-            Table::Refs | Table::ClaimsLabels => &STEPS[..],
-            _ => &STEPS[2..],
-        };
-        self.chain(steps.iter().map(|&step| Stage::of(set, table, step)), after)
+        self.table_surveyed_after(plan, set, table, after, after)
     }
 
-    /// As [`Order::table`], with a survey that waits only for `arranged`.
-    fn surveyed_early(&mut self, plan: &Plan, set: Set, table: Table, arranged: &Barrier, after: &Barrier) -> Barrier {
+    /// As [`Order::table`], where the steps up to the survey wait only for `first`.
+    fn table_surveyed_after(
+        &mut self,
+        plan: &Plan,
+        set: Set,
+        table: Table,
+        first: &Barrier,
+        after: &Barrier,
+    ) -> Barrier {
         if !plan.builds(table) {
             return after.clone();
         }
-        let surveyed = self.add(Stage::of(set, table, Step::Survey), arranged);
-        self.chain(STEPS[3..].iter().map(|&step| Stage::of(set, table, step)), &[after.clone(), surveyed].concat())
+        let stages = |steps: &'static [Step]| steps.iter().map(move |&step| Stage::of(set, table, step));
+        let is_derived = matches!(table, Table::Refs | Table::ClaimsLabels);
+        let surveyed = self.chain(stages(if is_derived { &DERIVING } else { &[Step::Survey] }), first);
+        self.chain(stages(&MERGING), &[after.clone(), surveyed].concat())
     }
 
     fn chain(&mut self, stages: impl IntoIterator<Item = Stage>, after: &Barrier) -> Barrier {
