@@ -133,13 +133,19 @@ impl<'a> Cursor<'a> {
     /// Reads a member's name and its colon.
     #[inline(always)]
     pub(crate) fn name(&mut self) -> Result<Cow<'a, [u8]>> {
-        self.name_with(Cursor::string)
+        self.name_with(
+            #[inline(always)]
+            |json| json.string(),
+        )
     }
 
     /// As [`Cursor::name`], appending it to `out`.
     #[inline(always)]
     pub(crate) fn name_into(&mut self, out: &mut Vec<u8>) -> Result<()> {
-        self.name_with(|json| json.string_into(out))
+        self.name_with(
+            #[inline(always)]
+            |json| json.string_into(out),
+        )
     }
 
     #[inline(always)]

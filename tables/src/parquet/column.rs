@@ -89,10 +89,10 @@ impl Column {
         &mut self,
         packed: &[u8],
         entries: &[Entry],
-        value_at: impl Fn(usize) -> V,
+        value_at: impl Fn(usize) -> V + Copy,
         out: &mut Vec<u8>,
     ) {
-        if self.encoding == Encoding::RLE_DICTIONARY && self.look_up(packed, entries, &value_at) {
+        if self.encoding == Encoding::RLE_DICTIONARY && self.look_up(packed, entries, value_at) {
             // Whole bytes waste bits, but zstd then sees what repeats, and more than wins them back.
             let needed = hybrid::bit_width(self.dictionary.len().saturating_sub(1) as u32).max(1);
             let width = if needed <= 4 { needed.next_power_of_two() } else { needed.next_multiple_of(8) };
