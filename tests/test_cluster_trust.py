@@ -85,10 +85,10 @@ def test_bad_jobs_write_nothing_and_the_worker_goes_on(cluster, channel, job, tm
 
 def test_a_job_of_another_version_waits_for_a_worker_of_that_version(cluster, channel, job):
     cluster.worker()
-    before, newer = cluster.bucket.sizes(), altered(job, protocol=2)
+    before, newer = cluster.bucket.sizes(), altered(job, protocol=3)
     channel.basic_publish("", JOBS_QUEUE, newer)
-    wait_for(lambda: cluster.broker.ready("wikiparq.jobs.v2"), "the job in its own queue")
-    assert take(channel, "wikiparq.jobs.v2") == newer
+    wait_for(lambda: cluster.broker.ready("wikiparq.jobs.v3"), "the job in its own queue")
+    assert take(channel, "wikiparq.jobs.v3") == newer
     assert cluster.bucket.sizes() == before
 
 

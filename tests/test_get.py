@@ -7,6 +7,8 @@ import pytest
 from harness import QUIRKS, model, parquet_hashes, wikiparq
 from small_world import SMALL_PIECES, entity, multitude, release_of, statement, time, world, write_dump
 
+pytest_plugins = ["servers", "cluster_support"]
+
 EMPTY_PARTS = {"descriptions": {}, "aliases": {}, "sitelinks": {}}
 MILLBROOK = """\
 Q64  Millbrook
@@ -146,3 +148,14 @@ def test_parts_that_cannot_hold_the_id_are_not_read(tmp_path):
     for part in [*parts[:-1], *release.glob("scholar/claims/all/*.parquet"), *release.glob("*/labels/de/*.parquet")]:
         part.unlink()
     assert get(release, "Q64").stdout == MILLBROOK
+
+
+def test_the_pages_of_a_look_up_share_their_requests(tmp_path, s3, bucket, proxy):
+    named = (statement("P31", f"Q{number * 7919 % 100_003}", source="Q5") for number in range(60_000))
+    dump = write_dump(tmp_path / "many.json", [entity(f"Q{n}", "one", one) for n, one in enumerate(named)])
+    store = f"s3://{bucket.name}/store"
+    wikiparq("release", dump, "--store", store, env=s3.env)
+    shown = wikiparq("get", "Q4", "--store", store, env=s3.env | proxy.env).stdout
+    assert "P31: one (Q31676)" in shown
+    # Claims have 94 columns.
+    assert 2 < sum(request.matches("GET", "/claims/all/") for request in proxy.requests) < 15

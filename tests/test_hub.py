@@ -169,8 +169,8 @@ def test_a_commit_that_lands_but_times_out_does_no_harm(hub, publish, releases):
 
 @pytest.mark.parametrize("action", ["tree", "commit"])
 def test_a_rate_limit_is_waited_out(hub, publish, releases, action):
-    # One more than the Hub's own client tries before it gives up.
-    refusals = iter(range(7))
+    # For each of four datasets at once, one more than the Hub's own client tries before it gives up.
+    refusals = iter(range(4 * 7))
 
     def limit(request):
         if request.action == action and next(refusals, None) is not None:

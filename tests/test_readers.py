@@ -9,11 +9,12 @@ import pyarrow.parquet as pq
 import pytest
 from conftest import SAMPLE
 from harness import QUIRKS, model, model_rows, wikiparq
+from operating import flip_bit
 
 READERS = {
     "duckdb": lambda files: duckdb.read_parquet(files).to_arrow_table().to_pylist(),
     "polars": lambda files: pl.scan_parquet(files).collect().to_dicts(),
-    "pyarrow": lambda files: pq.read_table(files).to_pylist(),
+    "pyarrow": lambda files: pq.read_table(files, page_checksum_verification=True).to_pylist(),
 }
 # Enough for four row groups.
 MANY = 400_000
@@ -75,3 +76,21 @@ def test_duckdb_reads_only_the_row_group_that_holds_an_id(number, large_part, tm
         assert found == [(f"item {number}",)]
         with pytest.raises(duckdb.Error):
             database.sql(f"FROM '{part}'").fetchall()
+
+
+@pytest.mark.parametrize(
+    ("label", "codec"), [("short", "UNCOMPRESSED"), ("long " * 100, "ZSTD")], ids=["short", "long"]
+)
+def test_a_damaged_page_is_noticed(tmp_path, label, codec):
+    (tmp_path / "one.json").write_text(json.dumps({"id": "Q1", "labels": {"en": {"language": "en", "value": label}}}))
+    wikiparq("release", tmp_path / "one.json", "--store", tmp_path)
+    part = tmp_path / "one/main/labels/en/part-0-of-1.parquet"
+    values = pq.read_metadata(part).row_group(0).column(2)
+    assert values.compression == codec
+    flip_bit(part, (values.dictionary_page_offset or values.data_page_offset) + values.total_compressed_size - 1)
+
+    with pytest.raises(OSError, match="CRC"):
+        pq.read_table(part, page_checksum_verification=True)
+    for command in (["get", "Q1"], ["subset", "--to", "part", "--ids", "-"]):
+        message = wikiparq(*command, "--store", tmp_path, input=b"Q1", expect=1).stderr
+        assert "labels/en/part-0-of-1.parquet is damaged" in message

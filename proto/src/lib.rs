@@ -28,8 +28,9 @@ pub use task::{Stage, Step, Task};
 /// The version of everything that a store holds: plan, ledger, scratch and manifest.
 pub const FORMAT_VERSION: u32 = 1;
 
-/// The version of jobs and replies. Each has its own queue.
-pub const PROTOCOL_VERSION: u32 = 1;
+/// The version of jobs, of replies, and of the bytes that a job writes: two workers may do one job at the same time.
+/// Each version has its own queue.
+pub const PROTOCOL_VERSION: u32 = 2;
 
 /// A name or message that cannot be what it claims to be.
 #[derive(Debug, thiserror::Error)]

@@ -11,7 +11,7 @@ from benchmark.inputs import Inputs, tool
 from benchmark.scale import size
 from benchmark.timing import Scores, wikiparq
 
-QUERY_RUNS = 31
+QUERY_RUNS = 201
 QUERIES = {
     "One id": "SELECT * FROM {claims} WHERE id = '{id}'",
     "One property": "SELECT datavalue.id, count(*) FROM {claims} WHERE property = 'P31' GROUP BY ALL",
@@ -46,6 +46,10 @@ def run(inputs: Inputs, scores: Scores) -> None:
         places = [(run + 0.5) / QUERY_RUNS for run in range(QUERY_RUNS)]
         ((ids,),) = duckdb.execute(f"SELECT quantile_disc(id, {places}) FROM {layouts[0]['claims']}").fetchall()
         for title, query in QUERIES.items():
-            pairs = [[seconds(query.format(id=one, **layout)) for layout in layouts] for one in ids]
-            mine, peer = (1e3 * median(times) for times in zip(*pairs))
+            times: list[list[float]] = [[], []]
+            for run, one in enumerate(ids):
+                # Neither side always goes first.
+                for side in (run % 2, 1 - run % 2):
+                    times[side].append(seconds(query.format(id=one, **layouts[side])))
+            mine, peer = (1e3 * median(side) for side in times)
             scores.at_most(f"{title}: {mine:.1f} ms, over {peer:.1f} ms on DuckDB's files", mine / peer, 1)

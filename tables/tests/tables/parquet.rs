@@ -5,15 +5,15 @@ use serde_json::{Value, json};
 use wikiparq_proto::{Plan, Set, Table};
 use wikiparq_tables::Parser;
 use wikiparq_tables::parquet::{IdRange, Reader};
-use wikiparq_tables::rows::records;
+use wikiparq_tables::rows::{Record, records};
 use wikiparq_tables::scratch::{Cut, Run};
 
 use crate::checks::line::{self, Row, read, rows_of, write};
 use crate::entities::{entity, text};
 use crate::seeds::for_each_seed;
 
-/// Writes one file of a table that these entities give one key. Reads it whole, by range and by look-up.
-fn round_trip(table: Table, entities: impl Iterator<Item = Value>, mut rng: Rng) -> Reader {
+/// The records of a table that these entities give one key.
+fn packed(table: Table, entities: impl Iterator<Item = Value>) -> Vec<u8> {
     let plan = Plan::default();
     let (mut parser, mut run, mut packed) = (Parser::new(&plan), Run::new(&plan, 0), Vec::new());
     entities.for_each(|entity| parser.line(entity.to_string().as_bytes(), &mut run).unwrap());
@@ -24,6 +24,12 @@ fn round_trip(table: Table, entities: impl Iterator<Item = Value>, mut rng: Rng)
         Ok(())
     };
     run.flush(sink).unwrap();
+    packed
+}
+
+/// Writes one file of them. Reads it whole, by range and by look-up.
+fn round_trip(table: Table, entities: impl Iterator<Item = Value>, mut rng: Rng) -> Reader {
+    let packed = packed(table, entities);
     let rows: Vec<Row> = records(&packed).flat_map(|record| rows_of(table, record)).collect();
     let file = Reader::open_for_look_ups(write(table, "key", records(&packed))).unwrap();
     assert_eq!(file.rows(), rows.len() as u64);
@@ -73,4 +79,17 @@ fn rows_come_back_equal_past_the_limits_of_dictionaries_and_row_groups() {
         });
         assert_eq!(round_trip(Table::Aliases, entities, chooser).groups(), 2);
     });
+}
+
+#[test]
+fn the_bytes_are_the_same_however_the_rows_of_an_id_arrive() {
+    // Pages of short rows end by their number, and pages of long rows by their size.
+    for width in [4, 900] {
+        let aliases = |id: usize| json!({"id": format!("Q{id:04}"), "aliases": {"en": vec![json!({"value": format!("{id:0width$}")}); 7]}});
+        let whole = packed(Table::Aliases, (0..3000).map(aliases));
+        let row_by_row = records(&whole).flat_map(|record| {
+            record.packed.chunks(record.packed.len() / 7).map(move |packed| Record { count: 1, packed, ..record })
+        });
+        assert!(write(Table::Aliases, "en", records(&whole)) == write(Table::Aliases, "en", row_by_row), "{width}");
+    }
 }
