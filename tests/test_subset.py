@@ -38,7 +38,10 @@ ID_FILES = {
     "some labels look like ids": b"name,code\nU2,Q42\nof,P31\nP40,Q800\n",
     "a comment that ends in an id": b"# like wd:Q5\n#https://www.wikidata.org/wiki/Q5\nitem\nQ42\nP31\nQ800\n",
     "such a comment over a list": b"# like wd:Q5\nQ42,P31,Q800\n",
-    "a title that ends in an id": b"Instances of wd:Q5\nQ42\nP31\nQ800\n",
+    "a comment with a comma": b"# like wd:Q5, wd:Q5\nitem\nQ42\nP31\nQ800\n# or, http://www.wikidata.org/entity/Q5\n",
+    "a comment with a comma over a list": b"# like Q5, Q5\nQ42,P31,Q800\n",
+    "some labels look like comments": b"name,item\n#1,Q42\nof,P31\n# 2,Q800\n",
+    "all labels look like comments": b"#1,Q42\n#2,P31\n#3,Q800\n",
     "a title": b"My list\n\nid;name\nQ42;a\nP31;b\nQ800;c\n",
     "UTF-16": "Q42\r\nP31\r\nQ800\r\n".encode("utf-16"),
 }
@@ -118,6 +121,7 @@ def test_classes_that_are_not_found_are_reported(parent):
         (b"Q937 # Einstein\nQ42\n", "line 1"),
         (b'Q42,"Weird\nP31,of\n', "line 1: a quote is not closed"),
         (b"class,member\nQ5,Q42\n", "columns 1 and 2"),
+        (b"Instances of wd:Q5\nQ42\n", 'line 1: "Instances of wd:Q5" is not an id'),
         (b"Q404\n", "Not found: Q404"),
     ],
 )

@@ -33,7 +33,7 @@ pub(crate) fn read_ids(path: &Path) -> Result<BTreeSet<String>> {
             if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
         let mut bytes = Vec::new();
         as_utf8(file).read_to_end(&mut bytes)?;
-        ids_in(&rows(&String::from_utf8_lossy(&bytes))?)
+        ids_in(rows(&String::from_utf8_lossy(&bytes))?)
     };
     read().with_context(|| path.display().to_string())
 }
@@ -43,6 +43,10 @@ struct Row(csv::StringRecord);
 impl Row {
     fn cell(&self, column: usize) -> &str {
         self.0.get(column).unwrap_or_default()
+    }
+
+    fn is_hashed(&self) -> bool {
+        self.cell(0).starts_with('#')
     }
 
     fn has_id(&self) -> bool {
@@ -76,17 +80,16 @@ fn rows(text: &str) -> Result<Vec<Row>> {
     if let Some(row) = rows.iter().find(|row| row.0.iter().any(swallows_ids)) {
         return Err(row.fault("a quote is not closed"));
     }
-    // A label may start with `#` too, but then an id follows it.
-    Ok(rows.into_iter().filter(|row| row.has_id() || !row.cell(0).starts_with('#')).collect())
+    Ok(rows)
 }
 
-fn ids_in(rows: &[Row]) -> Result<BTreeSet<String>> {
+fn ids_in(rows: Vec<Row>) -> Result<BTreeSet<String>> {
+    // A row that starts with `#` is a comment, or has such a label. So it has no say in where the ids are.
+    let others_have_ids = rows.iter().any(|row| !row.is_hashed() && row.has_id());
+    let (hashed, rows): (Vec<_>, Vec<_>) =
+        rows.into_iter().partition(|row| row.is_hashed() && (others_have_ids || !row.has_id()));
     let (header, body) = rows.split_at(rows.iter().position(Row::has_id).unwrap_or(rows.len()));
-    // A mistyped id is no heading.
-    let is_mistyped = |cell: &str| {
-        cell.rsplit('/').next().is_some_and(|end| matches!(end.as_bytes(), [b'0'..=b'9', ..] | [_, b'0'..=b'9', ..]))
-    };
-    for row in header.iter().filter(|row| is_mistyped(row.cell(0))) {
+    for row in header.iter().filter(|row| may_be_meant_as_id(row.cell(0))) {
         row.id(0)?;
     }
     match (header.last(), body) {
@@ -97,9 +100,17 @@ fn ids_in(rows: &[Row]) -> Result<BTreeSet<String>> {
         (headings, _) => {
             let column = id_column(headings, body)?;
             let is_filled = |row: &&Row| !row.cell(column).is_empty() && !row.cell(column).starts_with('#');
-            body.iter().filter(is_filled).map(|row| row.id(column)).collect()
+            let labelled = hashed.iter().filter_map(|row| normal_id(row.cell(column)));
+            body.iter().filter(is_filled).map(|row| row.id(column)).chain(labelled.map(Ok)).collect()
         }
     }
+}
+
+/// A mistyped id is no heading, and nor are words before a prefixed one.
+fn may_be_meant_as_id(cell: &str) -> bool {
+    let end = cell.rsplit('/').next().unwrap_or_default();
+    matches!(end.as_bytes(), [b'0'..=b'9', ..] | [_, b'0'..=b'9', ..])
+        || cell.split_whitespace().next_back().is_some_and(|word| word.contains(':') && normal_id(word).is_some())
 }
 
 /// A heading decides, or else URIs do, because a label may look like an id.

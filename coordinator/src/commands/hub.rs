@@ -91,11 +91,14 @@ pub(crate) fn publish(
         let publishing = scope.spawn(move || {
             in_parallel(DATASETS_AT_ONCE, datasets, |dataset| {
                 let outcome = dataset.publish(&client, dry_run).map_err(|error| naming(&dataset.id, error))?;
-                anyhow::Ok(report.send(format!("{}: {outcome}", dataset.id))?)
+                _ = report.send(format!("{}: {outcome}", dataset.id));
+                anyhow::Ok(())
             })
         });
-        reports.into_iter().try_for_each(|line| writeln!(out, "{line}"))?;
-        publishing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(drop)
+        // A closed pipe neither stops the publishing nor hides its failure.
+        let written = reports.into_iter().try_for_each(|line| writeln!(out, "{line}"));
+        publishing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Ok(written?)
     })
 }
 
