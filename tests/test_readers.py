@@ -18,6 +18,7 @@ READERS = {
 }
 # Enough for four row groups.
 MANY = 400_000
+PAGE_ROWS = 16_384
 
 
 @pytest.fixture(scope="module", params=[SAMPLE, QUIRKS], ids=lambda path: path.stem)
@@ -49,6 +50,17 @@ def large_part(tmp_path_factory):
     (folder / "many.json").write_text("".join(line.replace("#", str(number)) for number in range(1, MANY + 1)))
     wikiparq("release", folder / "many.json", "--store", folder)
     return folder / "many/main/labels/en/part-0-of-1.parquet"
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_every_reader_gets_a_column_whose_values_come_and_go(reader, tmp_path):
+    """Pages of nulls are plain, and lie before and between those that use the dictionary."""
+    datatypes = [datatype for datatype in (None, "url", None, "time") for _ in range(2 * PAGE_ROWS)]
+    lines = (json.dumps({"id": f"P{number:06}", "datatype": datatype}) for number, datatype in enumerate(datatypes))
+    (tmp_path / "sparse.json").write_text("\n".join(lines))
+    wikiparq("release", tmp_path / "sparse.json", "--store", tmp_path)
+    rows = READERS[reader]([str(tmp_path / "sparse/main/entities/all/part-0-of-1.parquet")])
+    assert [row["datatype"] for row in rows] == datatypes
 
 
 def wipe(path, row_group):

@@ -30,7 +30,7 @@ pub(super) struct Column {
     pages: Vec<Page>,
     dictionary: Interner,
     /// Pages use the dictionary until it turns out not to pay, or is full.
-    pub(super) encoding: Encoding,
+    encoding: Encoding,
     indexes: Vec<u32>,
     bounds: Bounds,
     nulls: u64,
@@ -64,6 +64,7 @@ impl Column {
     pub(super) fn encode_values(&mut self, packed: &[u8], entries: &[Entry], out: &mut Vec<u8>) {
         let words = self.field.words();
         match self.field.kind {
+            _ if entries.is_empty() => {}
             Kind::Bool => out.extend(entries.chunks(8).map(|byte| {
                 byte.iter().rev().fold(0, |bits, entry| bits << 1 | number_at(packed, entry.at as usize) as u8)
             })),
@@ -156,7 +157,9 @@ impl Column {
     pub(super) fn add_page(&mut self, body: Body, rows: usize, slots: usize, packed: &[u8], entries: &[Entry]) {
         let nulls = slots - entries.len();
         self.nulls += nulls as u64;
-        self.pages.push(Page { body, kind: PageType::DATA_PAGE, encoding: self.encoding, slots, rows });
+        // DuckDB copies plain nulls much faster than nulls that come with a dictionary.
+        let encoding = if entries.is_empty() { Encoding::PLAIN } else { self.encoding };
+        self.pages.push(Page { body, kind: PageType::DATA_PAGE, encoding, slots, rows });
         if let Some(index) = &mut self.page_index {
             let text = |entry: Option<&Entry>| {
                 entry.map_or(Vec::new(), |entry| text_at(packed, entry.at as usize, &[]).to_vec())

@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use parquet::basic::Encoding;
 use parquet::file::metadata::SortingColumn;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
@@ -59,7 +58,8 @@ struct Pages {
 }
 
 /// Pages without values that have the same levels are the same bytes, and most pages of claims are such.
-type EmptyPages = Vec<((u32, Encoding), Body)>;
+/// Each is listed by the bits that its levels take.
+type EmptyPages = Vec<(u32, Body)>;
 
 impl Encoder {
     /// An encoder for files with these columns.
@@ -244,15 +244,10 @@ impl Page<'_> {
                 .children(node)
                 .try_for_each(|child| self.encode_absent(child, repetition, parent, empty_pages, pages));
         };
-        let shape = (bit_width(column.descriptor.max_def_level() as u32), column.encoding);
-        match empty_pages.iter().find(|(known, _)| *known == shape) {
+        let width = bit_width(column.descriptor.max_def_level() as u32);
+        match empty_pages.iter().find(|(known, _)| *known == width) {
             Some((_, body)) => column.add_page(body.clone(), self.rows, parent.levels.len(), self.packed, &[]),
-            None => {
-                let body = self.encode_leaf(node, &repetition.encoded, parent, &[], pages)?;
-                // Encoding the page may have ended the dictionary.
-                let encoding = pages.columns[node].as_ref().map_or(shape.1, |column| column.encoding);
-                empty_pages.push(((shape.0, encoding), body));
-            }
+            None => empty_pages.push((width, self.encode_leaf(node, &repetition.encoded, parent, &[], pages)?)),
         }
         Ok(())
     }
