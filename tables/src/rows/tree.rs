@@ -56,6 +56,7 @@ impl Tree {
             // Rows repeat their shapes, so these branches are predicted, and beat any arithmetic on the tag.
             match wire::of(tag) {
                 wire::OPEN => (open, at) = (node as u8, at + 1),
+                wire::WORD => at += 2,
                 _ => at = step(bytes, at),
             }
         }
