@@ -47,6 +47,11 @@ impl Field {
         if let Kind::Word(words) = self.kind { words } else { &[] }
     }
 
+    /// Whether it is the element of a list.
+    pub(crate) fn is_element(&self) -> bool {
+        self.name == TEXT_ELEMENT.name
+    }
+
     /// The fields of a struct, or the element of a list.
     pub const fn children(&self) -> &'static [Field] {
         match self.kind {

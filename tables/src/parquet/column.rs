@@ -11,12 +11,11 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::bounds::Bounds;
 use super::hybrid;
-use super::levels::Entry;
 use super::page::{Body, Compression, MAX_HEADER, Page};
 use crate::Result;
 use crate::compressor::Effort;
 use crate::rows::Interner;
-use crate::rows::packed::{array_at, number_at, put, text_at, wire};
+use crate::rows::packed::{number_at, put, text_at, wire};
 use crate::schema::{Field, Kind};
 
 /// Past this size a dictionary takes no more pages.
@@ -31,19 +30,32 @@ pub(super) struct Column {
     dictionary: Interner,
     /// Pages use the dictionary until it turns out not to pay, or is full.
     encoding: Encoding,
-    indexes: Vec<u32>,
+    /// The dictionary has served no page yet, and can still be given up.
+    is_on_trial: bool,
+    open: OpenPage,
     bounds: Bounds,
     nulls: u64,
     /// Only the sort column has one.
     page_index: Option<ColumnIndexBuilder>,
 }
 
+/// The values of the open page.
+#[derive(Default)]
+struct OpenPage {
+    count: usize,
+    /// Into the dictionary, or the booleans themselves.
+    indexes: Vec<u32>,
+    plain: Vec<u8>,
+    /// Kept only for the sort column.
+    first_and_last: [Vec<u8>; 2],
+}
+
 impl Column {
     pub(super) fn new(field: Field, descriptor: ColumnDescPtr) -> Column {
-        let (pages, dictionary, indexes, bounds) = Default::default();
+        let (pages, dictionary, is_on_trial, open, bounds, nulls, page_index) = Default::default();
         let encoding = Encoding::PLAIN;
         let mut column =
-            Column { field, descriptor, pages, dictionary, encoding, indexes, bounds, nulls: 0, page_index: None };
+            Column { field, descriptor, pages, dictionary, encoding, is_on_trial, open, bounds, nulls, page_index };
         column.reset();
         column
     }
@@ -51,7 +63,7 @@ impl Column {
     fn reset(&mut self) {
         self.dictionary.clear();
         self.encoding = if matches!(self.field.kind, Kind::Bool) { Encoding::PLAIN } else { Encoding::RLE_DICTIONARY };
-        self.nulls = 0;
+        (self.is_on_trial, self.nulls) = (true, 0);
         self.page_index = matches!(self.field.kind, Kind::Id).then(|| ColumnIndexBuilder::new(Physical::BYTE_ARRAY));
     }
 
@@ -59,112 +71,115 @@ impl Column {
         !matches!(self.field.kind, Kind::Int | Kind::Float | Kind::Bool)
     }
 
-    /// Appends the values of a page to its levels.
+    /// Adds values to the open page. Each comes with where its tag is.
     #[inline(never)]
-    pub(super) fn encode_values(&mut self, packed: &[u8], entries: &[Entry], out: &mut Vec<u8>) {
+    pub(super) fn add_values(&mut self, packed: &[u8], values: &[(u32, u32)]) {
         let words = self.field.words();
+        if let (Kind::Id, Some(first), Some(last)) = (self.field.kind, values.first(), values.last()) {
+            if self.open.count == 0 {
+                text_at(packed, first.1 as usize, words).clone_into(&mut self.open.first_and_last[0]);
+            }
+            text_at(packed, last.1 as usize, words).clone_into(&mut self.open.first_and_last[1]);
+        }
+        self.open.count += values.len();
         match self.field.kind {
-            _ if entries.is_empty() => {}
-            Kind::Bool => out.extend(entries.chunks(8).map(|byte| {
-                byte.iter().rev().fold(0, |bits, entry| bits << 1 | number_at(packed, entry.at as usize) as u8)
-            })),
-            Kind::Int | Kind::Float => self.encode(
+            Kind::Bool => self.open.indexes.extend(values.iter().map(|&(_, at)| number_at(packed, at as usize) as u32)),
+            Kind::Int | Kind::Float => self.add(
                 packed,
-                entries,
+                values,
                 #[inline(always)]
                 |at| number_at(packed, at).to_le_bytes(),
-                out,
             ),
-            _ => self.encode(
+            _ => self.add(
                 packed,
-                entries,
+                values,
                 #[inline(always)]
                 |at| text_at(packed, at, words),
-                out,
             ),
         }
     }
 
     #[inline(always)]
-    fn encode<V: AsRef<[u8]>>(
-        &mut self,
-        packed: &[u8],
-        entries: &[Entry],
-        value_at: impl Fn(usize) -> V + Copy,
-        out: &mut Vec<u8>,
-    ) {
-        if self.encoding == Encoding::RLE_DICTIONARY && self.look_up(packed, entries, value_at) {
-            // Whole bytes waste bits, but zstd then sees what repeats, and more than wins them back.
-            let needed = hybrid::bit_width(self.dictionary.len().saturating_sub(1) as u32).max(1);
-            let width = if needed <= 4 { needed.next_power_of_two() } else { needed.next_multiple_of(8) };
-            out.push(width as u8);
-            return hybrid::encode(&self.indexes, width, out);
-        }
-        self.encoding = Encoding::PLAIN;
-        let is_text = self.is_text();
-        for entry in entries {
-            let value = value_at(entry.at as usize);
-            self.bounds.add(self.field.kind, value.as_ref());
-            write_plain(value.as_ref(), is_text, out);
-        }
-    }
-
-    /// Finds each value's index in the dictionary. Returns whether the page should use them.
-    #[inline(always)]
-    fn look_up<V: AsRef<[u8]>>(&mut self, packed: &[u8], entries: &[Entry], value_at: impl Fn(usize) -> V) -> bool {
-        if self.dictionary.size() > MAX_DICTIONARY {
-            return false;
-        }
-        let on_trial = self.dictionary.len() == 0;
-        let (mut last, mut words, mut heads) = ((u32::MAX, 0), [None; 256], [[0; 2]; TRIAL]);
-        self.indexes.clear();
-        for batch in entries.chunks(TRIAL) {
-            // Values lie far apart. A loop without branches waits for many of them at once.
-            heads.iter_mut().zip(batch).for_each(|(head, entry)| *head = array_at(packed, entry.at as usize));
-            for (entry, &[tag, word]) in batch.iter().zip(&heads) {
-                let at = entry.at as usize;
-                // Neither a word nor the id or key that rows share needs hashing again.
-                let index = if wire::of(tag) == wire::WORD {
-                    *words[usize::from(word)].get_or_insert_with(|| self.dictionary.intern(value_at(at).as_ref()))
-                } else if entry.at == last.0 {
-                    last.1
-                } else {
-                    last = (entry.at, self.dictionary.intern(value_at(at).as_ref()));
-                    last.1
-                };
-                self.indexes.push(index);
+    fn add<V: AsRef<[u8]>>(&mut self, packed: &[u8], values: &[(u32, u32)], value_at: impl Fn(usize) -> V) {
+        if self.encoding == Encoding::PLAIN {
+            let is_text = self.is_text();
+            for &(_, at) in values {
+                let value = value_at(at as usize);
+                self.bounds.add(self.field.kind, value.as_ref());
+                write_plain(value.as_ref(), is_text, &mut self.open.plain);
             }
-            if on_trial && self.dictionary.len() * 10 > self.indexes.len() * 9 {
-                self.dictionary.clear();
-                return false;
+            return;
+        }
+        let (mut last, mut words) = ((u32::MAX, 0), [None; 256]);
+        self.open.indexes.reserve(values.len());
+        for &(_, tag_at) in values {
+            let at = tag_at as usize;
+            // Neither a word nor the id or key that rows share needs hashing again.
+            let index = if wire::of(packed[at]) == wire::WORD {
+                *words[usize::from(packed[at + 1])].get_or_insert_with(|| self.dictionary.intern(value_at(at).as_ref()))
+            } else if tag_at == last.0 {
+                last.1
+            } else {
+                last = (tag_at, self.dictionary.intern(value_at(at).as_ref()));
+                last.1
+            };
+            self.open.indexes.push(index);
+        }
+        if self.open.count >= TRIAL {
+            self.judge_dictionary();
+        }
+    }
+
+    /// Gives the dictionary up if nearly all values are different.
+    fn judge_dictionary(&mut self) {
+        if self.is_on_trial && self.dictionary.len() * 10 > self.open.count * 9 {
+            let is_text = self.is_text();
+            for value in self.open.indexes.drain(..).map(|index| self.dictionary.get(index)) {
+                self.bounds.add(self.field.kind, value);
+                write_plain(value, is_text, &mut self.open.plain);
             }
-        }
-        true
-    }
-
-    /// For the page that [`Column::encode_values`] has just encoded.
-    pub(super) fn effort(&self, entries: &[Entry]) -> Effort {
-        match self.encoding {
-            _ if entries.is_empty() => Effort::Thorough,
-            Encoding::PLAIN => Effort::Quick,
-            // Queries filter, join and group by these, and spend much of their time unpacking them.
-            _ if self.is_text() && self.descriptor.max_rep_level() == 0 => Effort::Light,
-            _ => Effort::Thorough,
+            self.dictionary.clear();
+            self.encoding = Encoding::PLAIN;
         }
     }
 
-    /// Keeps a page whose values [`Column::encode_values`] has just encoded.
-    pub(super) fn add_page(&mut self, body: Body, rows: usize, slots: usize, packed: &[u8], entries: &[Entry]) {
-        let nulls = slots - entries.len();
-        self.nulls += nulls as u64;
+    /// Appends the open page's values to its levels. Returns how hard the page is worth compressing.
+    pub(super) fn encode_values(&mut self, out: &mut Vec<u8>) -> Effort {
+        if self.open.count == 0 {
+            return Effort::Thorough;
+        }
+        self.judge_dictionary();
+        if self.encoding == Encoding::PLAIN {
+            let bits = |byte: &[u32]| byte.iter().rev().fold(0, |bits, &bit| bits << 1 | bit as u8);
+            out.extend(self.open.indexes.chunks(8).map(bits));
+            out.extend_from_slice(&self.open.plain);
+            return Effort::Quick;
+        }
+        // Whole bytes waste bits, but zstd then sees what repeats, and more than wins them back.
+        let needed = hybrid::bit_width(self.dictionary.len() as u32 - 1).max(1);
+        let width = if needed <= 4 { needed.next_power_of_two() } else { needed.next_multiple_of(8) };
+        out.push(width as u8);
+        hybrid::encode(&self.open.indexes, width, out);
+        // Queries filter, join and group by text outside lists, and spend much of their time unpacking it.
+        if self.is_text() && self.descriptor.max_rep_level() == 0 { Effort::Light } else { Effort::Thorough }
+    }
+
+    /// Keeps the open page, which [`Column::encode_values`] has encoded, and begins the next.
+    pub(super) fn end_page(&mut self, body: Body, rows: usize, slots: usize) {
+        let count = std::mem::take(&mut self.open.count);
+        self.nulls += (slots - count) as u64;
         // DuckDB copies plain nulls much faster than nulls that come with a dictionary.
-        let encoding = if entries.is_empty() { Encoding::PLAIN } else { self.encoding };
+        let encoding = if count == 0 { Encoding::PLAIN } else { self.encoding };
         self.pages.push(Page { body, kind: PageType::DATA_PAGE, encoding, slots, rows });
         if let Some(index) = &mut self.page_index {
-            let text = |entry: Option<&Entry>| {
-                entry.map_or(Vec::new(), |entry| text_at(packed, entry.at as usize, &[]).to_vec())
-            };
-            index.append(entries.is_empty(), text(entries.first()), text(entries.last()), nulls as i64, None);
+            let [first, last] = std::mem::take(&mut self.open.first_and_last);
+            index.append(count == 0, first, last, (slots - count) as i64, None);
+        }
+        self.open.indexes.clear();
+        self.open.plain.clear();
+        self.is_on_trial &= count == 0;
+        if self.dictionary.size() > MAX_DICTIONARY {
+            self.encoding = Encoding::PLAIN;
         }
     }
 

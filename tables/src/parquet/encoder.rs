@@ -8,22 +8,24 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 
+use super::batch::Batch;
 use super::column::Column;
 use super::hybrid::{bit_width, encode_levels};
 use super::levels::{self, Definition, Entry, Repetition};
 use super::message::message;
 use super::page::{Body, Compression};
 use crate::Result;
-use crate::rows::packed::wire;
-use crate::rows::tree::{NODES, ROOT, Tree};
-use crate::rows::{Packer, Record};
-use crate::schema::{Columns, Kind, TEXT_ELEMENT, claim_label};
+use crate::rows::Record;
+use crate::rows::tree::{ROOT, Tree};
+use crate::schema::{Columns, Kind, claim_label};
 
 /// All columns end their pages at the same rows, so that a look-up reads one page of each.
 const PAGE_ROWS: usize = 16_384;
 const PAGE_BYTES: usize = 4 << 20;
 /// A page ends only at a multiple of this. DuckDB reads so many rows at a time, and copies any that span two pages.
 const VECTOR_ROWS: usize = 2048;
+/// So many rows of claims, and the places of their values, fit in a core's cache.
+const BATCH_ROWS: usize = 512;
 /// DuckDB's own size. The bound on bytes keeps long rows from making a group that readers cannot hold.
 const GROUP_ROWS: usize = 122_880;
 const GROUP_BYTES: usize = 64 << 20;
@@ -33,15 +35,9 @@ const SMALL_PARTITION_CHUNK: usize = 8 << 10;
 
 /// Holds the open row group of one table. It can serve many files in turn, which spares small ones its set-up.
 pub struct Encoder {
-    tree: Tree,
     schema: SchemaDescriptor,
     properties: Arc<WriterProperties>,
-    id_node: usize,
-    key_node: Option<usize>,
-    /// The open page: the key, then each record's id and rows.
-    page: Packer,
-    /// The open page's values, by node. The root has one for each row, and one for the row to come.
-    entries: Box<[Vec<Entry>; NODES]>,
+    batch: Batch,
     pages: Pages,
     /// Sizes count only rows, because an id's may come as one record or as several.
     page_bytes: usize,
@@ -80,31 +76,15 @@ impl Encoder {
             .iter()
             .map(|node| node.children().is_empty().then(|| Some(Column::new(*node, descriptors.next()?))).flatten());
         let pages = Pages { columns: leaves.collect(), compression, buffer: Vec::new() };
-        let node_of = |wanted: fn(Kind) -> bool| tree.nodes.iter().position(|node| wanted(node.kind));
-        let id_node = node_of(|kind| matches!(kind, Kind::Id)).expect("every table has a sort column");
-        let key_node = node_of(|kind| matches!(kind, Kind::Key));
+        let batch = Batch::new(tree);
 
-        let sort_names = [tree.nodes[id_node].name, claim_label::FIELD.name];
+        let sort_names = [batch.sort_column(), claim_label::FIELD.name];
         let sorting = sort_names.iter().filter_map(|name| {
             let column_idx = schema.columns().iter().position(|column| column.path().parts() == [*name])? as i32;
             Some(SortingColumn { column_idx, descending: false, nulls_first: true })
         });
         let properties = Arc::new(WriterProperties::builder().set_sorting_columns(Some(sorting.collect())).build());
-        let entries = Box::new([const { Vec::new() }; NODES]);
-        let (page, page_bytes, group_rows, group_bytes) = Default::default();
-        Ok(Encoder {
-            tree,
-            schema,
-            properties,
-            id_node,
-            key_node,
-            page,
-            entries,
-            pages,
-            page_bytes,
-            group_rows,
-            group_bytes,
-        })
+        Ok(Encoder { schema, properties, batch, pages, page_bytes: 0, group_rows: 0, group_bytes: 0 })
     }
 
     pub(super) fn open_file<W: Write + Send>(&self, out: W) -> Result<SerializedFileWriter<W>> {
@@ -112,43 +92,27 @@ impl Encoder {
     }
 
     pub(super) fn push(&mut self, key: &str, mut record: Record) -> Result<()> {
-        while let room = VECTOR_ROWS - self.group_rows % VECTOR_ROWS
+        while let room = BATCH_ROWS - self.group_rows % BATCH_ROWS
             && record.count as usize > room
         {
             let first;
             (first, record) = record.split_at(room as u32);
-            self.push_to_open_page(key, first)?;
+            self.push_to_batch(key, first)?;
         }
-        self.push_to_open_page(key, record)
+        self.push_to_batch(key, record)
     }
 
     #[inline(always)]
-    fn push_to_open_page(&mut self, key: &str, record: Record) -> Result<()> {
-        let entries = &mut *self.entries;
-        if entries[ROOT].is_empty() {
-            entries[ROOT].push(Entry { parent: 0, at: 0 });
-            self.page.text(&TEXT_ELEMENT, key.as_bytes());
-        }
-        let (first_row, id_at) = (entries[ROOT].len() as u32 - 1, self.page.len() as u32);
-        self.page.text(&TEXT_ELEMENT, record.id);
-        let start = self.page.len();
-        self.page.bytes.extend_from_slice(record.packed);
-        self.tree.walk(
-            &self.page.bytes,
-            start,
-            #[inline(always)]
-            |node, parent, at| {
-                let parent = entries[parent].len() as u32 - 1;
-                entries[node].push(Entry { parent, at: at as u32 });
-            },
-        );
-        let rows = entries[ROOT].len() - 1;
-        if !record.id.is_empty() {
-            entries[self.id_node].extend((first_row..rows as u32).map(|parent| Entry { parent, at: id_at }));
-        }
-        self.group_rows += rows - first_row as usize;
+    fn push_to_batch(&mut self, key: &str, record: Record) -> Result<()> {
+        let before = self.batch.page_rows();
+        self.batch.push(key, record);
+        let rows = self.batch.page_rows();
+        self.group_rows += rows - before;
         self.group_bytes += record.packed.len();
         self.page_bytes += record.packed.len();
+        if rows.is_multiple_of(BATCH_ROWS) {
+            self.batch.end(&mut self.pages.columns);
+        }
         let is_full = rows >= PAGE_ROWS || self.page_bytes >= PAGE_BYTES;
         if is_full && rows.is_multiple_of(VECTOR_ROWS) { self.end_page() } else { Ok(()) }
     }
@@ -159,15 +123,12 @@ impl Encoder {
     }
 
     fn end_page(&mut self) -> Result<()> {
-        let Some(rows) = self.entries[ROOT].len().checked_sub(1) else { return Ok(()) };
-        if let Some(node) = self.key_node {
-            self.entries[node].extend((0..rows as u32).map(|parent| Entry { parent, at: 0 }));
-        }
-        let page = Page { tree: &self.tree, packed: &self.page.bytes, entries: &*self.entries, rows };
+        let rows @ 1.. = self.batch.page_rows() else { return Ok(()) };
+        self.batch.end(&mut self.pages.columns);
+        let page = Page { tree: &self.batch.tree, entries: &self.batch.entries, rows };
         let (repetition, definition) = levels::of_rows(rows);
         page.encode_node(ROOT, &repetition, &definition, &mut self.pages)?;
-        self.entries.iter_mut().for_each(Vec::clear);
-        self.page.truncate(0);
+        self.batch.begin_page();
         self.page_bytes = 0;
         Ok(())
     }
@@ -190,7 +151,6 @@ impl Encoder {
 /// A full page of rows, on its way into the columns.
 struct Page<'a> {
     tree: &'a Tree,
-    packed: &'a [u8],
     entries: &'a [Vec<Entry>],
     rows: usize,
 }
@@ -212,16 +172,10 @@ impl Page<'_> {
             }
             Kind::List(_) => {
                 let element = self.tree.child(node, 0);
-                let is_null = |entry: &Entry| wire::of(self.packed[entry.at as usize]) == wire::NULL;
-                let (repetition, definition) = own.elements(repetition, &self.entries[element], is_null);
-                if !self.tree.nodes[element].children().is_empty() {
-                    return self.encode_node(element, &repetition, &definition, pages);
-                }
-                let values: Vec<Entry> =
-                    self.entries[element].iter().filter(|entry| !is_null(entry)).copied().collect();
-                self.encode_leaf(element, &repetition.encoded, &definition, &values, pages).map(drop)
+                let (repetition, definition) = own.elements(repetition, &self.entries[element]);
+                self.encode_node(element, &repetition, &definition, pages)
             }
-            _ => self.encode_leaf(node, &repetition.encoded, own, &self.entries[node], pages).map(drop),
+            _ => self.encode_leaf(node, &repetition.encoded, own, pages).map(drop),
         }
     }
 
@@ -246,26 +200,19 @@ impl Page<'_> {
         };
         let width = bit_width(column.descriptor.max_def_level() as u32);
         match empty_pages.iter().find(|(known, _)| *known == width) {
-            Some((_, body)) => column.add_page(body.clone(), self.rows, parent.levels.len(), self.packed, &[]),
-            None => empty_pages.push((width, self.encode_leaf(node, &repetition.encoded, parent, &[], pages)?)),
+            Some((_, body)) => column.end_page(body.clone(), self.rows, parent.levels.len()),
+            None => empty_pages.push((width, self.encode_leaf(node, &repetition.encoded, parent, pages)?)),
         }
         Ok(())
     }
 
-    fn encode_leaf(
-        &self,
-        node: usize,
-        repetition: &[u8],
-        definition: &Definition,
-        values: &[Entry],
-        pages: &mut Pages,
-    ) -> Result<Body> {
+    fn encode_leaf(&self, node: usize, repetition: &[u8], definition: &Definition, pages: &mut Pages) -> Result<Body> {
         let column = pages.columns[node].as_mut().expect("every leaf has a column");
         repetition.clone_into(&mut pages.buffer);
         encode_levels(&definition.levels, column.descriptor.max_def_level() as u8, &mut pages.buffer);
-        column.encode_values(self.packed, values, &mut pages.buffer);
-        let body = pages.compression.body(&pages.buffer, column.effort(values))?;
-        column.add_page(body.clone(), self.rows, definition.levels.len(), self.packed, values);
+        let effort = column.encode_values(&mut pages.buffer);
+        let body = pages.compression.body(&pages.buffer, effort)?;
+        column.end_page(body.clone(), self.rows, definition.levels.len());
         Ok(body)
     }
 }

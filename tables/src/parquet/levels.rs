@@ -5,13 +5,26 @@
 
 use super::hybrid::encode_levels;
 
-/// One non-null value, or one element of a list.
+/// One non-null value, or one element of a list, which may be null.
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
+pub(super) struct Entry(u32);
+
+impl Entry {
+    #[inline(always)]
+    pub(super) fn new(parent: u32, is_null: bool) -> Entry {
+        Entry(parent << 1 | u32::from(is_null))
+    }
+
     /// Which of the parent field's entries it is in.
-    pub(super) parent: u32,
-    /// Where its tag is in the page's packed rows.
-    pub(super) at: u32,
+    #[inline(always)]
+    fn parent(self) -> u32 {
+        self.0 >> 1
+    }
+
+    #[inline(always)]
+    fn is_null(self) -> bool {
+        self.0 & 1 == 1
+    }
 }
 
 /// The repetition levels that all fields between one list and the next share.
@@ -48,19 +61,14 @@ impl Repetition {
 impl Definition {
     /// The levels of a field of this struct.
     pub(super) fn field(&self, entries: &[Entry]) -> Definition {
-        let slots: Vec<u32> = entries.iter().map(|entry| self.slots[entry.parent as usize]).collect();
+        let slots: Vec<u32> = entries.iter().map(|entry| self.slots[entry.parent() as usize]).collect();
         let mut levels = self.levels.clone();
         slots.iter().for_each(|&slot| levels[slot as usize] += 1);
         Definition { levels, slots }
     }
 
     /// The levels of the elements of this list.
-    pub(super) fn elements(
-        &self,
-        outer: &Repetition,
-        entries: &[Entry],
-        is_null: impl Fn(&Entry) -> bool,
-    ) -> (Repetition, Definition) {
+    pub(super) fn elements(&self, outer: &Repetition, entries: &[Entry]) -> (Repetition, Definition) {
         let count = self.levels.len() + entries.len() - self.slots.len();
         let mut repetition = Repetition { levels: vec![outer.max + 1; count], max: outer.max + 1, encoded: Vec::new() };
         let (mut levels, mut slots) = (vec![0; count], Vec::with_capacity(entries.len()));
@@ -74,8 +82,8 @@ impl Definition {
                 slot += 1;
                 continue;
             };
-            while let Some(entry) = entries.next_if(|entry| entry.parent == list) {
-                levels[slot] = level + 2 - u8::from(is_null(entry));
+            while let Some(entry) = entries.next_if(|entry| entry.parent() == list) {
+                levels[slot] = level + 2 - u8::from(entry.is_null());
                 slots.push(slot as u32);
                 slot += 1;
             }

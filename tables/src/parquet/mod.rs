@@ -4,6 +4,7 @@
 //! straight from packed rows, because its writer takes Arrow arrays and pays for every null in them.
 
 mod arrays;
+mod batch;
 mod bounds;
 mod column;
 mod encoder;
