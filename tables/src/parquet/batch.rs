@@ -1,5 +1,7 @@
 //! Finds the values of a few rows, column by column, while those rows are still in the processor's cache.
 
+use itertools::izip;
+
 use super::column::Column;
 use super::levels::Entry;
 use crate::rows::packed::wire;
@@ -79,8 +81,8 @@ impl Batch {
         }
         found[ROOT].clear();
         let is_null = |at: u32| wire::of(packed.bytes[at as usize]) == wire::NULL;
-        let nodes = self.tree.nodes.iter().zip(found.iter_mut()).zip(&mut self.entries).zip(columns);
-        for (((field, found), entries), column) in nodes.filter(|(((_, found), _), _)| !found.is_empty()) {
+        let nodes = izip!(&self.tree.nodes, found.iter_mut(), &mut self.entries, columns);
+        for (field, found, entries, column) in nodes.filter(|(_, found, ..)| !found.is_empty()) {
             if field.is_element() {
                 entries.extend(found.iter().map(|&(parent, at)| Entry::new(parent, is_null(at))));
                 found.retain(|&(_, at)| !is_null(at));

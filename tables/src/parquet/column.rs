@@ -67,10 +67,6 @@ impl Column {
         self.page_index = matches!(self.field.kind, Kind::Id).then(|| ColumnIndexBuilder::new(Physical::BYTE_ARRAY));
     }
 
-    fn is_text(&self) -> bool {
-        !matches!(self.field.kind, Kind::Int | Kind::Float | Kind::Bool)
-    }
-
     /// Adds values to the open page. Each comes with where its tag is.
     #[inline(never)]
     pub(super) fn add_values(&mut self, packed: &[u8], values: &[(u32, u32)]) {
@@ -102,11 +98,8 @@ impl Column {
     #[inline(always)]
     fn add<V: AsRef<[u8]>>(&mut self, packed: &[u8], values: &[(u32, u32)], value_at: impl Fn(usize) -> V) {
         if self.encoding == Encoding::PLAIN {
-            let is_text = self.is_text();
             for &(_, at) in values {
-                let value = value_at(at as usize);
-                self.bounds.add(self.field.kind, value.as_ref());
-                write_plain(value.as_ref(), is_text, &mut self.open.plain);
+                write_plain(self.field.kind, value_at(at as usize).as_ref(), &mut self.bounds, &mut self.open.plain);
             }
             return;
         }
@@ -133,10 +126,8 @@ impl Column {
     /// Gives the dictionary up if nearly all values are different.
     fn judge_dictionary(&mut self) {
         if self.is_on_trial && self.dictionary.len() * 10 > self.open.count * 9 {
-            let is_text = self.is_text();
             for value in self.open.indexes.drain(..).map(|index| self.dictionary.get(index)) {
-                self.bounds.add(self.field.kind, value);
-                write_plain(value, is_text, &mut self.open.plain);
+                write_plain(self.field.kind, value, &mut self.bounds, &mut self.open.plain);
             }
             self.dictionary.clear();
             self.encoding = Encoding::PLAIN;
@@ -161,7 +152,7 @@ impl Column {
         out.push(width as u8);
         hybrid::encode(&self.open.indexes, width, out);
         // Queries filter, join and group by text outside lists, and spend much of their time unpacking it.
-        if self.is_text() && self.descriptor.max_rep_level() == 0 { Effort::Light } else { Effort::Thorough }
+        if is_text(self.field.kind) && self.descriptor.max_rep_level() == 0 { Effort::Light } else { Effort::Thorough }
     }
 
     /// Keeps the open page, which [`Column::encode_values`] has encoded, and begins the next.
@@ -247,11 +238,9 @@ impl Column {
     }
 
     fn dictionary_page(&mut self, compression: &mut Compression, plain: &mut Vec<u8>) -> Result<Page> {
-        let is_text = self.is_text();
         plain.clear();
         for value in self.dictionary.iter() {
-            self.bounds.add(self.field.kind, value);
-            write_plain(value, is_text, plain);
+            write_plain(self.field.kind, value, &mut self.bounds, plain);
         }
         let (body, slots) = (compression.body(plain, Effort::Quick)?, self.dictionary.len());
         Ok(Page { body, kind: PageType::DICTIONARY_PAGE, encoding: Encoding::PLAIN, slots, rows: 0 })
@@ -259,8 +248,15 @@ impl Column {
 }
 
 #[inline(always)]
-fn write_plain(value: &[u8], is_text: bool, out: &mut Vec<u8>) {
-    if is_text {
+fn is_text(kind: Kind) -> bool {
+    !matches!(kind, Kind::Int | Kind::Float | Kind::Bool)
+}
+
+/// Every value is written here, to a page or to the dictionary, so the bounds miss none.
+#[inline(always)]
+fn write_plain(kind: Kind, value: &[u8], bounds: &mut Bounds, out: &mut Vec<u8>) {
+    bounds.add(kind, value);
+    if is_text(kind) {
         put(out, (value.len() as u32).to_le_bytes(), 4);
     }
     out.extend_from_slice(value);
