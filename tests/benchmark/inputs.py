@@ -28,6 +28,17 @@ def write_gzip(path: Path, lines: Iterable[bytes], member_bytes: float) -> None:
                     written += pigz.stdin.write(line)
 
 
+def made_once(folder: Path, fill: Callable[[Path], object]) -> Path:
+    """A folder that `fill` has filled, now or in an earlier run that was not cut off."""
+    if not folder.exists():
+        print(f"Making {folder}", file=sys.stderr)
+        draft = folder.with_name(f"{folder.name}.draft")
+        draft.mkdir(parents=True, exist_ok=True)
+        fill(draft)
+        draft.rename(folder)
+    return folder
+
+
 @dataclass
 class Inputs:
     folder: Path
@@ -35,15 +46,7 @@ class Inputs:
     seed: int
 
     def once(self, name: str, fill: Callable[[Path], object]) -> Path:
-        """A folder that `fill` has filled, now or in an earlier run that was not cut off."""
-        folder = self.folder / f"{name}-{self.megabytes}-{self.seed}"
-        if not folder.exists():
-            print(f"Making {folder}", file=sys.stderr)
-            draft = folder.with_name(f"{folder.name}.draft")
-            draft.mkdir(parents=True, exist_ok=True)
-            fill(draft)
-            draft.rename(folder)
-        return folder
+        return made_once(self.folder / f"{name}-{self.megabytes}-{self.seed}", fill)
 
     def generated(self, name: str, megabytes: int, *options: object) -> Path:
         options = ("--mb", max(megabytes, 1), "--seed", self.seed, *options)
