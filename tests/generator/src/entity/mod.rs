@@ -15,7 +15,7 @@ use crate::text::{TwoDigits, put};
 use crate::world::{Id, Shape, World};
 
 /// How many times larger the oldest items are than other items of the main set.
-const OLDEST_SIZE: f64 = 6.0;
+const OLDEST_SIZE: f64 = 7.0;
 const SAMPLED_ENTITIES: u64 = 50_000;
 
 /// An entity that is being written.
