@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t wikiparq:0.2.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t wikiparq:0.3.0 .
 ARG RUST_IMAGE=rust:1.95-bookworm
 ARG BASE_IMAGE=debian:bookworm-slim
 

@@ -24,7 +24,7 @@ x-health: &health
   retries: 24
 
 x-wikiparq: &wikiparq
-  image: wikiparq:0.2.0
+  image: wikiparq:0.3.0
   # `worker` builds it.
   pull_policy: never
   environment: *environment

@@ -79,9 +79,10 @@ class Site(ThreadingHTTPServer):
         # As on the real site, a client must say who it is.
         if not re.match(r"\S+/\S+ \(.+\)", request.headers.get("user-agent", "")):
             return Reply(403, b"Please set a descriptive User-Agent")
-        if request.path == FOLDER:
-            names = sorted({path.removeprefix(FOLDER).split("/")[0] for path in self.files})
-            return Reply(200, "".join(f'<a href="{name}/">{name}/</a>\n' for name in ["..", *names]).encode())
+        inside = {path.removeprefix(request.path) for path in self.files if path.startswith(request.path)}
+        if request.path == FOLDER or (request.path.endswith("/") and inside):
+            names = sorted({"".join(path.partition("/")[:2]) for path in inside})
+            return Reply(200, "".join(f'<a href="{name}">{name}</a>\n' for name in ["../", *names]).encode())
         if request.path not in self.files:
             return Reply(404)
         data = self.files[request.path]

@@ -23,7 +23,7 @@ import pytest
 
 # The same keys as harness.environment gives to the binaries.
 USER, S3_SECRET, BROKER_SECRET = "wikiparq", "wikiparq-secret", "broker-secret"
-JOBS_QUEUE, DEAD_QUEUE = "wikiparq.jobs.v2", "wikiparq.dead.v2"
+JOBS_QUEUE, DEAD_QUEUE = "wikiparq.jobs.v3", "wikiparq.dead.v3"
 RABBITMQ_IMAGE, SEAWEEDFS_IMAGE = "rabbitmq:4.2", "chrislusf/seaweedfs:4.18"
 
 

@@ -5,15 +5,16 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 use itertools::Itertools;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use url::Url;
 use wikiparq_backend::store::Location;
 use wikiparq_proto::{Filters, Layout, Set, Table};
 use wikiparq_worker::options::{LogFormat, Resources};
 
 use crate::ids::normal_id;
-use crate::source::site::OFFICIAL;
+use crate::source::site::{Format, OFFICIAL};
 
 /// Turns Wikidata's JSON dump into sorted Parquet tables.
 ///
@@ -77,6 +78,8 @@ pub(crate) enum Command {
         /// Keep lines that do not parse in `unmapped`, and go on
         #[arg(long)]
         skip_bad_lines: bool,
+        #[command(flatten)]
+        contact: Contact,
         #[command(flatten)]
         running: Running,
     },
@@ -169,17 +172,22 @@ pub(crate) struct FromSource {
     #[arg(long)]
     pub(crate) skip_bad_lines: bool,
 
-    /// Print the plan and the space that it needs, and write nothing
+    /// Print the plan, and the disk and time that it needs, and write nothing
     #[arg(long)]
     pub(crate) dry_run: bool,
 
-    /// The site that `latest` and dates are looked up on
-    #[arg(long, env = "WIKIPARQ_MIRROR", hide_env_values = true, default_value = OFFICIAL, value_name = "URL")]
-    pub(crate) mirror: Url,
+    /// A site that `latest` and dates are looked up on. If it is repeated, all that have the file share the download.
+    /// In the variable, put spaces between them
+    #[arg(long, env = "WIKIPARQ_MIRROR", hide_env_values = true, default_value = OFFICIAL, value_name = "URL", value_delimiter = ' ')]
+    pub(crate) mirror: Vec<Url>,
 
-    /// Which of the site's files to take. gz converts faster; bz2 is a third smaller
-    #[arg(long, value_enum, default_value = "gz")]
-    pub(crate) format: Format,
+    /// Which of the site's files to take. gz converts faster; bz2 is a third smaller, and is finished later [default:
+    /// the smaller of the newest dump's finished files]
+    #[arg(long, value_enum)]
+    pub(crate) format: Option<Format>,
+
+    #[command(flatten)]
+    pub(crate) contact: Contact,
 
     #[command(flatten)]
     pub(crate) filters: FilterFlags,
@@ -188,10 +196,11 @@ pub(crate) struct FromSource {
     pub(crate) running: Running,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum Format {
-    Gz,
-    Bz2,
+#[derive(Args)]
+pub(crate) struct Contact {
+    /// Your email address or web page, for the User-Agent. Wikimedia asks for a way to reach those who download
+    #[arg(long, env = "WIKIPARQ_CONTACT", value_parser = contact, value_name = "EMAIL|URL")]
+    pub(crate) contact: Option<String>,
 }
 
 #[derive(Args)]
@@ -352,6 +361,12 @@ fn size(text: &str) -> Result<u64, &'static str> {
 
 fn word(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|word| !word.is_empty()).ok_or("it is empty")
+}
+
+/// It stands in a header's comment, so all that could end that is percent-encoded.
+fn contact(text: &str) -> Result<String, std::convert::Infallible> {
+    const UNSAFE: &AsciiSet = &CONTROLS.add(b'(').add(b')').add(b'\\');
+    Ok(utf8_percent_encode(text.trim(), UNSAFE).to_string())
 }
 
 fn id(text: &str) -> Result<String, &'static str> {

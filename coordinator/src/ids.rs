@@ -1,15 +1,18 @@
 //! Entity ids as people write them: on the command line, and in files.
 
-use std::collections::BTreeSet;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use itertools::Itertools;
 use wikiparq_tables::dump::as_utf8;
+use wikiparq_tables::parquet::Selection;
 
 /// Headings that say which of several columns of ids is meant.
 const HEADINGS: [&str; 4] = ["item", "id", "qid", "entity"];
+/// A file's layout is told from its start: so many bytes for the delimiter, and so many rows for the column.
+const HEAD_BYTES: u64 = 1 << 20;
+const HEAD_ROWS: usize = 10_000;
 
 /// An id may be in any case, a URI, or behind a prefix.
 pub(crate) fn normal_id(text: &str) -> Option<String> {
@@ -27,13 +30,11 @@ pub(crate) fn normal_id(text: &str) -> Option<String> {
 }
 
 /// Reads a list of ids, or a CSV or TSV file with a column of them.
-pub(crate) fn read_ids(path: &Path) -> Result<BTreeSet<String>> {
+pub(crate) fn read_ids(path: &Path) -> Result<Selection> {
     let read = || {
         let file: Box<dyn Read> =
             if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
-        let mut bytes = Vec::new();
-        as_utf8(file).read_to_end(&mut bytes)?;
-        ids_in(rows(&String::from_utf8_lossy(&bytes))?)
+        ids_in(rows(as_utf8(file))?)
     };
     read().with_context(|| path.display().to_string())
 }
@@ -62,46 +63,60 @@ impl Row {
     }
 }
 
-fn rows(text: &str) -> Result<Vec<Row>> {
+fn rows(file: impl Read) -> Result<impl Iterator<Item = Result<Row>>> {
+    let (mut file, mut head) = (BufReader::new(file), Vec::new());
+    file.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+    file.read_until(b'\n', &mut head)?;
+    let text = String::from_utf8_lossy(&head);
     let last = text.trim_end().lines().rfind(|line| !line.starts_with('#')).unwrap_or_default();
     let first = text.trim_start().lines().find(|line| !line.starts_with('#')).unwrap_or_default();
     let delimiter = [first, last].into_iter().cartesian_product(['\t', ',', ';']).find(|(line, at)| line.contains(*at));
     let delimiter = delimiter.map_or(',', |(_, delimiter)| delimiter);
-    let mut reader = csv::ReaderBuilder::new()
+    let reader = csv::ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
-        .trim(csv::Trim::All)
         .delimiter(delimiter as u8)
         .quoting(delimiter != '\t')
-        .from_reader(text.as_bytes());
-    let rows: Vec<Row> = reader.records().map_ok(Row).try_collect()?;
-    let swallows_ids =
-        |cell: &str| cell.lines().skip(1).flat_map(|line| line.split(delimiter)).any(|word| normal_id(word).is_some());
-    if let Some(row) = rows.iter().find(|row| row.0.iter().any(swallows_ids)) {
-        return Err(row.fault("a quote is not closed"));
-    }
-    Ok(rows)
+        .from_reader(std::io::Cursor::new(head).chain(file));
+    let swallows_ids = move |cell: &str| {
+        cell.lines().skip(1).flat_map(|line| line.split(delimiter)).any(|word| normal_id(word).is_some())
+    };
+    Ok(reader.into_byte_records().map(move |record| {
+        let record = record?;
+        let position = record.position().cloned();
+        let mut row = Row(csv::StringRecord::from_byte_record_lossy(record));
+        row.0.set_position(position);
+        row.0.trim();
+        if row.0.iter().any(swallows_ids) { Err(row.fault("a quote is not closed")) } else { Ok(row) }
+    }))
 }
 
-fn ids_in(rows: Vec<Row>) -> Result<BTreeSet<String>> {
+fn ids_in(mut rest: impl Iterator<Item = Result<Row>>) -> Result<Selection> {
+    let rows: Vec<Row> = rest.by_ref().take(HEAD_ROWS).try_collect()?;
     // A row that starts with `#` is a comment, or has such a label. So it has no say in where the ids are.
     let others_have_ids = rows.iter().any(|row| !row.is_hashed() && row.has_id());
-    let (hashed, rows): (Vec<_>, Vec<_>) =
-        rows.into_iter().partition(|row| row.is_hashed() && (others_have_ids || !row.has_id()));
+    let is_comment = |row: &Row| row.is_hashed() && (others_have_ids || !row.has_id());
+    let (hashed, rows): (Vec<_>, Vec<_>) = rows.into_iter().partition(is_comment);
+    let mut rest = rest.peekable();
     let (header, body) = rows.split_at(rows.iter().position(Row::has_id).unwrap_or(rows.len()));
     for row in header.iter().filter(|row| may_be_meant_as_id(row.cell(0))) {
         row.id(0)?;
     }
     match (header.last(), body) {
         (_, []) => bail!("it holds no ids. Give one a line, or a CSV or TSV file with a column of them"),
-        (None, [list]) if list.0.iter().all(|cell| cell.is_empty() || normal_id(cell).is_some()) => {
+        (None, [list])
+            if rest.peek().is_none() && list.0.iter().all(|cell| cell.is_empty() || normal_id(cell).is_some()) =>
+        {
             Ok(list.0.iter().filter_map(normal_id).collect())
         }
         (headings, _) => {
             let column = id_column(headings, body)?;
-            let is_filled = |row: &&Row| !row.cell(column).is_empty() && !row.cell(column).starts_with('#');
-            let labelled = hashed.iter().filter_map(|row| normal_id(row.cell(column)));
-            body.iter().filter(is_filled).map(|row| row.id(column)).chain(labelled.map(Ok)).collect()
+            let id_of = |row: &Row| match row.cell(column) {
+                cell if is_comment(row) => Ok(normal_id(cell)),
+                cell if cell.is_empty() || cell.starts_with('#') => Ok(None),
+                _ => row.id(column).map(Some),
+            };
+            body.iter().chain(&hashed).map(id_of).chain(rest.map(|row| id_of(&row?))).flatten_ok().collect()
         }
     }
 }

@@ -13,6 +13,7 @@ mod commands;
 pub mod driver;
 pub mod finish;
 mod ids;
+mod meter;
 pub mod planner;
 mod published;
 mod source;

@@ -54,16 +54,16 @@ tests:
   - name: jobs wait until a worker comes, and an empty queue needs none
     interval: 1m
     input_series:
-      - {series: 'rabbitmq_queue_messages_ready{queue="wikiparq.jobs.v2"}', values: 0x19 7x20}
-      - {series: 'rabbitmq_queue_consumers{queue="wikiparq.jobs.v2"}', values: 0x34 1x5}
-      - {series: 'rabbitmq_queue_messages_ready{queue="wikiparq.dead.v2"}', values: 1x40}
+      - {series: 'rabbitmq_queue_messages_ready{queue="wikiparq.jobs.v3"}', values: 0x19 7x20}
+      - {series: 'rabbitmq_queue_consumers{queue="wikiparq.jobs.v3"}', values: 0x34 1x5}
+      - {series: 'rabbitmq_queue_messages_ready{queue="wikiparq.dead.v3"}', values: 1x40}
     alert_rule_test:
       - {eval_time: 29m, alertname: WikiparqNoWorkers}
       - eval_time: 31m
         alertname: WikiparqNoWorkers
         exp_alerts:
-          - exp_labels: {severity: critical, queue: wikiparq.jobs.v2}
-            exp_annotations: {summary: "Jobs wait in wikiparq.jobs.v2, and no worker takes them."}
+          - exp_labels: {severity: critical, queue: wikiparq.jobs.v3}
+            exp_annotations: {summary: "Jobs wait in wikiparq.jobs.v3, and no worker takes them."}
       - {eval_time: 36m, alertname: WikiparqNoWorkers}
 
   - name: a release is overdue until the next one

@@ -175,6 +175,11 @@ impl Layout {
 
     /// The ids of a subset.
     pub fn selection(&self) -> String {
+        format!("{}selection.bitmaps", self.source())
+    }
+
+    /// The ids of a subset that was begun before version 0.3, as text.
+    pub fn selection_as_text(&self) -> String {
         format!("{}selection", self.source())
     }
 

@@ -30,7 +30,7 @@ pub const FORMAT_VERSION: u32 = 1;
 
 /// The version of jobs, of replies, and of the bytes that a job writes: two workers may do one job at the same time.
 /// Each version has its own queue.
-pub const PROTOCOL_VERSION: u32 = 2;
+pub const PROTOCOL_VERSION: u32 = 3;
 
 /// A name or message that cannot be what it claims to be.
 #[derive(Debug, thiserror::Error)]

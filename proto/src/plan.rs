@@ -57,6 +57,16 @@ impl Plan {
         self.nth_range(index, self.piece_size())
     }
 
+    /// The fetched piece that holds a byte of the source.
+    pub fn piece_at(&self, offset: u64) -> u32 {
+        (offset / self.piece_size()) as u32
+    }
+
+    /// The chunk that covers a byte of the source.
+    pub fn chunk_at(&self, offset: u64) -> u32 {
+        (offset / self.chunk_size.max(1)) as u32
+    }
+
     fn nth_range(&self, index: u32, size: u64) -> Range<u64> {
         let bound = |index: u64| index.saturating_mul(size).min(self.source.size);
         bound(index.into())..bound(u64::from(index) + 1)

@@ -24,7 +24,7 @@ use crate::{Invalid, Set, Table};
 pub enum Step {
     /// Copy a piece of the source into the store.
     Fetch,
-    /// Compare the fetched pieces with the published checksum.
+    /// Compare the hash of what was fetched with the published checksum.
     Checksum,
     /// Store a piece of a source that can only be read from its start.
     Ingest,

@@ -23,18 +23,34 @@ pub struct Change<'a> {
     pub tables: Vec<Table>,
 }
 
-/// Writes changes, which must be in order of id, as Parquet.
-pub fn write<'a>(changes: impl IntoIterator<Item = Change<'a>>, out: impl Write + Send) -> Result<()> {
-    let (mut encoder, mut row) = (Encoder::new(COLUMNS)?, Packer::default());
-    let mut writer = Writer::new(&encoder, "", out)?;
-    for change in changes {
+/// Writes changes, which must come in order of id, as Parquet.
+pub struct ChangeWriter<W: Write + Send> {
+    encoder: Encoder,
+    writer: Writer<W>,
+    row: Packer,
+}
+
+impl<W: Write + Send> ChangeWriter<W> {
+    /// Begins the file.
+    pub fn new(out: W) -> Result<ChangeWriter<W>> {
+        let encoder = Encoder::new(COLUMNS)?;
+        Ok(ChangeWriter { writer: Writer::new(&encoder, "", out)?, encoder, row: Packer::default() })
+    }
+
+    /// Adds the next change.
+    pub fn push(&mut self, change: &Change) -> Result<()> {
+        let row = &mut self.row;
         row.truncate(0);
         row.text(&KIND, change.kind.as_bytes());
         let start = row.open(&TABLES);
-        change.tables.into_iter().for_each(|table| row.text(&TEXT_ELEMENT, <&str>::from(table).as_bytes()));
+        change.tables.iter().for_each(|table| row.text(&TEXT_ELEMENT, <&str>::from(table).as_bytes()));
         row.end_list(start);
         row.end();
-        writer.push(&mut encoder, Record { id: change.id, count: 1, packed: &row.bytes })?;
+        self.writer.push(&mut self.encoder, Record { id: change.id, count: 1, packed: &row.bytes })
     }
-    writer.finish(&mut encoder).map(drop)
+
+    /// Writes the footer.
+    pub fn finish(mut self) -> Result<()> {
+        self.writer.finish(&mut self.encoder).map(drop)
+    }
 }

@@ -11,9 +11,6 @@ pub enum Error {
     /// The source is wrong or passes a limit. The message names the place and the cause; trying again cannot help.
     #[error("{0}")]
     BadSource(String),
-    /// A gzip member runs far past the chunk that owns it: stream the source instead.
-    #[error("a gzip member is too large for the file to be cut into chunks")]
-    Uncuttable,
     /// A Parquet or scratch file is not what it should be.
     #[error("{0}")]
     BadFile(String),

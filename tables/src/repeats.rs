@@ -96,10 +96,11 @@ pub struct Losers {
 }
 
 impl Losers {
-    /// Adds what a [`Contest`] emitted.
-    pub fn add(&mut self, record: Record) {
-        let id = self.ids.intern(record.id);
-        self.origins.extend(record.rows().map(|row| (id, Revision::unpack(row).origin)));
+    /// Adds what a [`Contest`] emitted, as far as it is in the chunks that a job `reads`.
+    pub fn add(&mut self, record: Record, reads: impl Fn(u32) -> bool) {
+        for origin in record.rows().map(|row| Revision::unpack(row).origin).filter(|origin| reads(origin.chunk)) {
+            self.origins.insert((self.ids.intern(record.id), origin));
+        }
     }
 
     /// Whether there are any.

@@ -1,9 +1,11 @@
 //! Steps through one key's parts an id at a time.
 
+use std::collections::VecDeque;
+
 use wikiparq_backend::in_parallel;
 use wikiparq_proto::sealed::checksum;
 use wikiparq_tables::Error as TableError;
-use wikiparq_tables::parquet::{IdRange, Reader};
+use wikiparq_tables::parquet::{Reader, Wanted};
 use wikiparq_tables::schema::Columns;
 
 use crate::Result;
@@ -13,64 +15,103 @@ use crate::parts::StoredFile;
 const GROUPS_AT_ONCE: usize = 8;
 const THREADS: usize = 2;
 
-/// Each id, with a hash of its rows.
-type Digests = Vec<(Vec<u8>, u64)>;
-
-/// It holds the ids of a few row groups, and none of their rows.
-pub struct Cursor {
-    files: std::vec::IntoIter<StoredFile>,
-    columns: Columns,
-    open: Option<(StoredFile, Reader, usize)>,
-    ahead: std::iter::Flatten<std::vec::IntoIter<Digests>>,
-    /// The current id, unless the parts have ended.
-    pub id: Option<Vec<u8>>,
-    /// A hash of its rows.
-    pub digest: u64,
+/// The ids of a row group, each with a hash of its rows.
+#[derive(Default)]
+struct Digests {
+    ids: Vec<u8>,
+    /// Where each id ends, and its hash.
+    entries: Vec<(usize, u64)>,
 }
 
-impl Cursor {
-    /// Starts at the first id.
-    pub fn new(files: Vec<StoredFile>, columns: Columns) -> Result<Cursor> {
-        let ahead = Vec::new().into_iter().flatten();
-        let mut cursor = Cursor { files: files.into_iter(), columns, open: None, ahead, id: None, digest: 0 };
-        cursor.advance()?;
+impl Digests {
+    fn get(&self, index: usize) -> Option<(&[u8], u64)> {
+        let &(end, digest) = self.entries.get(index)?;
+        let start = index.checked_sub(1).map_or(0, |previous| self.entries[previous].0);
+        Some((&self.ids[start..end], digest))
+    }
+}
+
+/// It holds the ids of a few row groups, and none of their rows.
+pub struct Cursor<'a> {
+    files: std::vec::IntoIter<StoredFile>,
+    columns: Columns,
+    wanted: &'a (dyn Wanted + Sync),
+    open: Option<(StoredFile, Reader, usize)>,
+    ahead: VecDeque<Digests>,
+    /// The current id's place in the first of `ahead`.
+    index: usize,
+}
+
+impl<'a> Cursor<'a> {
+    /// Starts at the first id that is wanted.
+    pub fn new(files: Vec<StoredFile>, columns: Columns, wanted: &'a (dyn Wanted + Sync)) -> Result<Cursor<'a>> {
+        let mut cursor =
+            Cursor { files: files.into_iter(), columns, wanted, open: None, ahead: VecDeque::new(), index: 0 };
+        cursor.settle()?;
         Ok(cursor)
+    }
+
+    /// The current id and a hash of its rows, unless the parts have ended.
+    #[inline]
+    pub fn current(&self) -> Option<(&[u8], u64)> {
+        self.ahead.front()?.get(self.index)
+    }
+
+    /// The current id.
+    #[inline]
+    pub fn id(&self) -> Option<&[u8]> {
+        self.current().map(|(id, _)| id)
     }
 
     /// Moves to the next id.
     pub fn advance(&mut self) -> Result<()> {
-        let mut next = self.ahead.next();
-        while next.is_none() && self.read_on()? {
-            next = self.ahead.next();
+        self.index += 1;
+        self.settle()
+    }
+
+    /// Reads on until there is a current id, or no more to read.
+    fn settle(&mut self) -> Result<()> {
+        while self.current().is_none() {
+            self.index = 0;
+            if self.ahead.pop_front().is_none() && !self.read_on()? {
+                break;
+            }
         }
-        (self.id, self.digest) = next.map_or((None, 0), |(id, digest)| (Some(id), digest));
         Ok(())
     }
 
     /// Returns whether there may be more.
     fn read_on(&mut self) -> Result<bool> {
+        let (columns, wanted) = (self.columns, self.wanted);
         match &mut self.open {
             Some((file, reader, next)) if *next < reader.groups() => {
                 let groups = *next..reader.groups().min(*next + GROUPS_AT_ONCE);
                 *next = groups.end;
-                let read = in_parallel(THREADS, groups, |group| digests(reader, group, self.columns));
-                self.ahead = file.naming(read)?.into_iter().flatten();
+                let read = in_parallel(THREADS, groups, |group| digests(reader, group, columns, wanted));
+                self.ahead = file.naming(read)?.into();
             }
-            open => *open = self.files.next().map(|file| file.read(Ok).map(|reader| (file, reader, 0))).transpose()?,
+            open => {
+                let read = |file: &StoredFile| if wanted.is_sparse() { file.look_up(Ok) } else { file.read(Ok) };
+                *open = self.files.next().map(|file| read(&file).map(|reader| (file, reader, 0))).transpose()?
+            }
         }
         Ok(self.open.is_some())
     }
 }
 
 /// An id's rows are never in two row groups, but may come as several records.
-fn digests(reader: &Reader, group: usize, columns: Columns) -> Result<Digests, TableError> {
-    let (mut digests, mut rows) = (Digests::new(), Vec::new());
-    reader.scan_group(group, columns, &IdRange::default(), &mut |record| {
-        if digests.pop_if(|(id, _)| id == record.id).is_none() {
+fn digests(reader: &Reader, group: usize, columns: Columns, wanted: &dyn Wanted) -> Result<Digests, TableError> {
+    let (mut digests, mut rows) = (Digests::default(), Vec::new());
+    reader.scan_group(group, columns, wanted, &mut |record| {
+        let last = digests.entries.len().checked_sub(1).and_then(|last| digests.get(last));
+        if last.is_some_and(|(id, _)| id == record.id) {
+            digests.entries.pop();
+        } else {
+            digests.ids.extend_from_slice(record.id);
             rows.clear();
         }
         rows.extend_from_slice(record.packed);
-        digests.push((record.id.to_vec(), checksum(&rows)));
+        digests.entries.push((digests.ids.len(), checksum(&rows)));
         Ok(())
     })?;
     Ok(digests)

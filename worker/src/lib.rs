@@ -14,6 +14,7 @@ mod blocks;
 mod cursor;
 mod error;
 mod jobs;
+mod losers;
 pub mod options;
 pub mod parts;
 mod release;

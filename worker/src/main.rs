@@ -86,6 +86,6 @@ fn run(broker: &BrokerUrl, arguments: Arguments) -> io::Result<()> {
     let capacity = arguments.resources.capacity();
     queue.subscribe(capacity.held());
     info!("taking jobs from {broker}, {} at a time", capacity.held());
-    serve(&Worker::new(queue, Access::Under(arguments.allow)), capacity, &STOP);
+    serve(Worker::new(queue, Access::Under(arguments.allow)), capacity, &STOP);
     Ok(())
 }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use wikiparq_backend::in_parallel;
 use wikiparq_backend::store::Store;
 use wikiparq_proto::{Part, Stage, Step};
-use wikiparq_tables::parquet::{IdRange, ReadAt, Reader};
+use wikiparq_tables::parquet::{ReadAt, Reader, Wanted};
 use wikiparq_tables::rows::Record;
 use wikiparq_tables::{Error as TableError, schema};
 
@@ -69,19 +69,21 @@ impl StoredFile {
 }
 
 /// Reads a small part of scratch whole, and checks it first.
-pub(crate) fn scan_checked(store: &dyn Store, stage: Stage, part: &Part, emit: &mut dyn FnMut(Record)) -> Result<()> {
+pub(crate) fn scan_checked(
+    store: &dyn Store,
+    stage: Stage,
+    part: &Part,
+    wanted: &dyn Wanted,
+    emit: &mut dyn FnMut(Record),
+) -> Result<()> {
     let scanned = store.read(&part.path).map_err(TableError::from).and_then(|bytes| {
         if hex::encode(Sha256::digest(&bytes)) != part.sha256 {
             return Err(TableError::BadFile("it fails its checksum".into()));
         }
-        Reader::open(Arc::new(bytes))?.scan(
-            schema::columns(stage.table.unwrap_or_default()),
-            &IdRange::default(),
-            &mut |record| {
-                emit(record);
-                Ok(())
-            },
-        )
+        Reader::open(Arc::new(bytes))?.scan(schema::columns(stage.table.unwrap_or_default()), wanted, &mut |record| {
+            emit(record);
+            Ok(())
+        })
     });
     scanned.map_err(|error| JobError::blame(stage.at(Step::Sort).task(part.task), &part.path, error))
 }

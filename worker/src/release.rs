@@ -81,6 +81,15 @@ impl Release {
         in_parallel(self.store.concurrency(), tasks, |task| self.record(plan, task)?.ok_or(JobError::Early(task)))
     }
 
+    /// The plan, unless the task is done. It is an error if the stored plan has another id or epoch.
+    pub(crate) fn still_to_do(&self, plan_id: u64, epoch: u32, task: Task) -> Result<Option<Plan>> {
+        if self.record(plan_id, task)?.is_some() {
+            return Ok(None);
+        }
+        let plan = self.plan()?.filter(|plan| plan.id() == plan_id && plan.epoch == epoch && !plan.cancelled);
+        plan.map(Some).ok_or(JobError::Stale)
+    }
+
     /// Says that a task, which began at `started_ms`, is done. Its outputs must have been committed.
     pub fn put_record(&self, plan: u64, task: Task, started_ms: i64, record: Record) -> io::Result<Record> {
         let worker = wikiparq_backend::process_name();

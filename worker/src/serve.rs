@@ -58,7 +58,9 @@ fn take_turn(turns: &RwLock<()>, attempt: u32) -> impl Sized {
 }
 
 /// Returns once `stop` is set, the queue has been unsubscribed, and the jobs in hand are finished.
-pub fn serve(worker: &Worker, capacity: Capacity, stop: &AtomicBool) {
+pub fn serve(mut worker: Worker, capacity: Capacity, stop: &AtomicBool) {
+    worker.slots = capacity.working as u32;
+    let worker = &worker;
     keep_freed_memory();
     stats::set_slots(capacity.working);
     let turns = &RwLock::new(());

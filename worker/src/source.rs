@@ -31,13 +31,12 @@ pub fn changed(plan: &Plan) -> String {
 }
 
 /// The bytes of a fetched piece.
-pub fn piece(release: &Release, plan: &Plan, index: u32) -> Result<Bytes> {
+fn piece(release: &Release, plan: &Plan, index: u32) -> Result<Bytes> {
     let task = Stage::whole(Step::Fetch).task(index);
     release.records(plan.id(), [task])?;
     let path = release.layout.piece(task);
     let bytes = release.store.read(&path).map_err(|error| JobError::blame(task, &path, error))?;
-    sealed::unseal(&bytes)
-        .ok_or_else(|| JobError::Damaged { writer: task, cause: format!("{path}: it fails its checksum") })
+    sealed::unseal(&bytes).ok_or_else(|| JobError::damaged(task, format!("{path}: it fails its checksum")))
 }
 
 struct Pieces<'a> {
@@ -51,7 +50,7 @@ struct Pieces<'a> {
 impl Read for Pieces<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         if self.current.is_empty() && self.offset < self.plan.source.size {
-            let index = (self.offset / self.plan.piece_size()) as u32;
+            let index = self.plan.piece_at(self.offset);
             let range = self.plan.piece_range(index);
             self.current = piece(self.release, self.plan, index)
                 .map_err(io::Error::other)?

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tracing::{Span, debug, info_span, warn};
 use wikiparq_backend::queue::{Delivery, Queue};
 use wikiparq_backend::{process_name, telemetry};
-use wikiparq_proto::{Failure, Job, Message, PROTOCOL_VERSION, Plan, Reply, Task, now_ms};
+use wikiparq_proto::{Failure, Job, Message, PROTOCOL_VERSION, Reply, Task, now_ms};
 
 use crate::jobs::{self, Context, Output};
 use crate::stats::{self, Outcome};
@@ -23,6 +23,8 @@ pub struct Worker {
     name: String,
     /// A job that is given back returns at once, so without a pause a short outage would use up its deliveries.
     pub retry_pause: Duration,
+    /// How many jobs it does at once, which it tells the coordinator.
+    pub(crate) slots: u32,
 }
 
 /// A job whose work is over, and of which nothing is visible yet.
@@ -39,7 +41,7 @@ pub struct Attempt {
 impl Worker {
     /// A worker that replies on `queue`.
     pub fn new(queue: Arc<dyn Queue>, access: Access) -> Worker {
-        Worker { queue, access, name: process_name(), retry_pause: Duration::from_secs(2) }
+        Worker { queue, access, name: process_name(), retry_pause: Duration::from_secs(2), slots: 1 }
     }
 
     pub(crate) fn queue(&self) -> &dyn Queue {
@@ -69,7 +71,7 @@ impl Worker {
         let started = (Instant::now(), now_ms());
         let output = span.in_scope(|| {
             let release = self.release(&job)?;
-            let Some(plan) = still_to_do(&release, &job, task)? else { return Ok(None) };
+            let Some(plan) = release.still_to_do(job.plan, job.epoch, task)? else { return Ok(None) };
             let context = Context { release: &release, plan: &plan, plan_id: job.plan, task, access: &self.access };
             catch_unwind(AssertUnwindSafe(|| jobs::run(&context)))
                 .unwrap_or_else(|panic| Err(panicked(&*panic)))
@@ -86,12 +88,13 @@ impl Worker {
             output.map_or(Ok(Outcome::Duplicate), |output| self.commit(&job, task, started.1, output))
         });
         // An error means nothing if another worker has finished the job, and its inputs have been deleted since.
-        let result =
-            committed.or_else(|error| match self.release(&job).and_then(|release| still_to_do(&release, &job, task)) {
+        let result = committed.or_else(|error| {
+            match self.release(&job).and_then(|release| release.still_to_do(job.plan, job.epoch, task)) {
                 Ok(None) => Ok(Outcome::Duplicate),
                 Ok(Some(_)) => Err(error),
                 Err(other) => Err(other),
-            });
+            }
+        });
         let outcome = match result {
             Ok(outcome) => {
                 debug!("{} {task}: {outcome} in {:.3?}", job.release, started.0.elapsed());
@@ -125,7 +128,7 @@ impl Worker {
 
     fn commit(&self, job: &Job, task: Task, started_ms: i64, output: Output) -> Result<Outcome> {
         let release = self.release(job)?;
-        if still_to_do(&release, job, task)?.is_none() {
+        if release.still_to_do(job.plan, job.epoch, task)?.is_none() {
             return Ok(Outcome::Duplicate);
         }
         release.store.commit(output.files)?;
@@ -138,21 +141,12 @@ impl Worker {
 
     /// The job is acknowledged only once its coordinator is sure to hear of it.
     fn reply(&self, delivery: Box<dyn Delivery>, job: &Job, failure: Option<Failure>) {
-        let reply = Reply { task: job.task.clone(), round: job.round, failure };
+        let reply = Reply { task: job.task.clone(), round: job.round, failure, slots: Some(self.slots) };
         match self.queue.reply(&job.invocation, reply.encode_to_vec()) {
             Ok(()) => delivery.acknowledge(),
             Err(_) => delivery.retry(),
         }
     }
-}
-
-/// The plan, unless the task is done. It is an error if the plan is no longer the job's.
-fn still_to_do(release: &Release, job: &Job, task: Task) -> Result<Option<Plan>> {
-    if release.record(job.plan, task)?.is_some() {
-        return Ok(None);
-    }
-    let plan = release.plan()?.filter(|plan| plan.id() == job.plan && plan.epoch == job.epoch && !plan.cancelled);
-    plan.map(Some).ok_or(JobError::Stale)
 }
 
 fn panicked(panic: &(dyn std::any::Any + Send)) -> JobError {

@@ -106,6 +106,11 @@ impl Store for Folder {
         drafts.into_iter().try_for_each(Draft::publish)
     }
 
+    fn commit_unflushed(&self, mut draft: Box<dyn Draft>) -> io::Result<()> {
+        draft.flush()?;
+        draft.publish()
+    }
+
     fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>> {
         count_request(Operation::List, 0);
         let mut files = Vec::new();

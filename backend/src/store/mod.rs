@@ -38,6 +38,11 @@ pub trait Store: Send + Sync {
     /// before any file of a later commit is visible.
     fn commit(&self, drafts: Vec<Box<dyn Draft>>) -> io::Result<()>;
 
+    /// Makes a draft visible without waiting for the disk, so a power cut may leave the file empty.
+    fn commit_unflushed(&self, draft: Box<dyn Draft>) -> io::Result<()> {
+        self.commit(vec![draft])
+    }
+
     /// Every file under a folder, with its size, in order of path. `folder` is empty or ends in `/`.
     fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>>;
 
@@ -63,7 +68,7 @@ pub trait Store: Send + Sync {
 
 /// A file that is being written. If it is dropped, it leaves nothing.
 pub trait Draft: Write + Send {
-    /// Makes it visible. Only [`Store::commit`] calls this, after [`Write::flush`].
+    /// Makes it visible. Only its store calls this, after [`Write::flush`].
     fn publish(self: Box<Self>) -> io::Result<()>;
 }
 

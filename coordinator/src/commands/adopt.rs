@@ -18,14 +18,23 @@ pub(super) enum Found {
     Whole(Box<Manifest>),
 }
 
-pub(super) fn adopt(release: &Release, wanted: Plan, restart: bool) -> Result<Found> {
+pub(super) fn adopt(release: &Release, mut wanted: Plan, restart: bool) -> Result<Found> {
     let (name, published) = (release.layout.name(), Published::find(release)?);
     if restart && published.is_some() {
         bail!("{name} is promoted, and never changes. Choose another --name, or `wikiparq delete {name}` first");
     }
-    if restart && exists(release, &release.layout.plan())? {
+    let is_discarded = || release.plan().is_ok_and(|plan| plan.is_some_and(|plan| plan.discarded()));
+    if (restart && exists(release, &release.layout.plan())?) || is_discarded() {
         let epoch = discard(release)?;
         return Ok(Found::New(Plan { epoch, ..wanted }));
+    }
+    let stored = release.plan()?;
+    // A published checksum tells a file better than any samples of it do.
+    let known = stored.iter().map(|plan| (&plan.source.sha1, &plan.source.fingerprint));
+    let mut known =
+        known.chain(published.iter().map(|found| (&found.manifest.source.sha1, &found.manifest.source.fingerprint)));
+    if let Some((_, fingerprint)) = known.find(|(sha1, _)| sha1.is_some() && **sha1 == wanted.source.sha1) {
+        wanted.source.fingerprint = fingerprint.clone();
     }
     let remedy = if published.is_some() {
         "Choose another --name"
@@ -36,7 +45,7 @@ pub(super) fn adopt(release: &Release, wanted: Plan, restart: bool) -> Result<Fo
         Some(what) => bail!("{name} exists already, and {what}. {remedy}"),
         None => Ok(()),
     };
-    match (release.plan()?, published) {
+    match (stored, published) {
         (Some(stored), _) => {
             refuse(&stored)?;
             for (index, _) in (0..)

@@ -14,6 +14,7 @@ use wikiparq_worker::parts::StoredFile;
 use super::verify::{copy_checked, copy_sound};
 use crate::arguments::Download;
 use crate::finish::views;
+use crate::meter::Screen;
 use crate::published::Published;
 use crate::words;
 
@@ -22,7 +23,7 @@ const BATCH_FILES: usize = 1024;
 const BATCH_BYTES: u64 = 2 << 30;
 const TEMPORARY: &str = ".wikiparq-tmp/";
 
-pub(crate) fn run(published: &Published, options: &Download, out: &mut dyn Write) -> Result<()> {
+pub(crate) fn run(published: &Published, options: &Download, screen: Screen, out: &mut dyn Write) -> Result<()> {
     let (Published { release, manifest }, folder) = (published, options.folder.display());
     let relative = |path: String| release.layout.relative(&path).unwrap_or_default().to_owned();
     let target: Arc<dyn Store> = Arc::new(Folder::new(std::path::absolute(&options.folder)?));
@@ -49,27 +50,28 @@ pub(crate) fn run(published: &Published, options: &Download, out: &mut dyn Write
     }
 
     let threads = release.store.concurrency().max(4);
+    let meter = screen.meter("checking what is there already", chosen.iter().map(|file| file.size).sum());
     let needed = in_parallel(threads, chosen.iter().copied(), |file| {
         let copy = StoredFile { store: target.clone(), path: file.path.clone(), size: file.size };
         let is_sound =
             optional(target.size(&file.path))? == Some(file.size) && copy_checked(&copy, file, io::sink())?.is_some();
+        meter.add(file.size);
         io::Result::Ok((!is_sound).then_some(file))
     })?;
     let needed = needed.into_iter().flatten().collect_vec();
-    let bar = indicatif::ProgressBar::new(needed.iter().map(|file| file.size).sum());
-    bar.set_style(indicatif::ProgressStyle::with_template(
-        "{bar:30} {decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left",
-    )?);
+    let size = needed.iter().map(|file| file.size).sum();
+    drop(meter);
+    let meter = screen.meter(format!("copying {}", words::size(size)), size);
     for batch in batches(&needed) {
         let drafts = in_parallel(threads, batch, |file| {
             let mut draft = copy_sound(&published.file(file), file, target.draft(&file.path, TEMPORARY))?;
             draft.flush()?;
-            bar.inc(file.size);
+            meter.add(file.size);
             anyhow::Ok(draft)
         })?;
         target.commit(drafts)?;
     }
-    bar.finish_and_clear();
+    drop(meter);
 
     // The copy's manifest and views name just the files that it has, from this run and from earlier ones.
     let had: std::collections::HashSet<_> =
@@ -98,7 +100,7 @@ pub(crate) fn run(published: &Published, options: &Download, out: &mut dyn Write
     target.commit(vec![put(release.layout.manifest(), &serde_json::to_vec_pretty(&copy)?)?])?;
     target.delete(&target.list(TEMPORARY)?.into_iter().map(|(path, _)| path).collect_vec())?;
     target.remove_if_empty(TEMPORARY);
-    let (copied, size) = (words::counted(needed.len() as u64, "file"), needed.iter().map(|file| file.size).sum());
+    let copied = words::counted(needed.len() as u64, "file");
     let (size, kept) = (words::size(size), chosen.len() - needed.len());
     writeln!(out, "Copied {copied} ({size}) of {} to {folder}; {kept} were there already", manifest.name)?;
     for language in options.languages.iter().filter(|&language| !chosen.iter().any(|file| file.key == *language)) {

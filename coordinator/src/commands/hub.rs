@@ -22,6 +22,7 @@ use wikiparq_proto::{Layout, Set, Table};
 use wikiparq_worker::parts::StoredFile;
 
 use super::verify::{copy_checked, copy_sound};
+use crate::meter::Screen;
 use crate::published::Published;
 use crate::words;
 
@@ -72,6 +73,7 @@ pub(crate) fn publish(
     owner: &str,
     prefix: &str,
     dry_run: bool,
+    screen: Screen,
     out: &mut dyn Write,
 ) -> Result<()> {
     published.check_whole()?;
@@ -86,17 +88,20 @@ pub(crate) fn publish(
         }));
     }
     // The client reads one file after another, so only several datasets at once keep a store and the Hub busy.
+    let size = |dataset: &Dataset| dataset.wanted.iter().map(|(_, wanted)| wanted.size()).sum::<u64>();
+    let meter = &screen.meter("publishing", datasets.iter().map(size).sum());
     let (report, reports) = mpsc::channel();
     std::thread::scope(|scope| {
         let publishing = scope.spawn(move || {
             in_parallel(DATASETS_AT_ONCE, datasets, |dataset| {
                 let outcome = dataset.publish(&client, dry_run).map_err(|error| naming(&dataset.id, error))?;
+                meter.add(size(&dataset));
                 _ = report.send(format!("{}: {outcome}", dataset.id));
                 anyhow::Ok(())
             })
         });
         // A closed pipe neither stops the publishing nor hides its failure.
-        let written = reports.into_iter().try_for_each(|line| writeln!(out, "{line}"));
+        let written = reports.into_iter().try_for_each(|line| meter.suspend(|| writeln!(out, "{line}")));
         publishing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         Ok(written?)
     })

@@ -10,7 +10,7 @@ use wikiparq_worker::{Access, Release};
 use super::Shelf;
 use super::adopt::{Found, adopt};
 use super::runner::Runner;
-use crate::arguments::Running;
+use crate::arguments::{Contact, Running};
 use crate::finish::{self, Pointer, cards};
 use crate::planner::{Goal, Ledger, Planner};
 use crate::source::{self, Request, Supply};
@@ -56,7 +56,13 @@ pub(crate) fn stage(shelf: &Shelf, running: &Running, goal: Goal, out: &mut dyn 
     runner.run(plan, goal, &Supply::default(), out)
 }
 
-pub(crate) fn resume(shelf: &Shelf, running: &Running, skip_bad_lines: bool, out: &mut dyn Write) -> Result<()> {
+pub(crate) fn resume(
+    shelf: &Shelf,
+    running: &Running,
+    skip_bad_lines: bool,
+    contact: Contact,
+    out: &mut dyn Write,
+) -> Result<()> {
     let (runner, (release, mut plan)) = (Runner::new(shelf, running)?, stored(shelf)?);
     if release.record(plan.id(), Stage::whole(Step::Check).task(0))?.is_none() {
         match plan.input() {
@@ -81,17 +87,18 @@ pub(crate) fn resume(shelf: &Shelf, running: &Running, skip_bad_lines: bool, out
     runner.run(
         Plan { skip_bad_lines: skip_bad_lines || plan.skip_bad_lines, ..plan },
         Goal::Release,
-        &Supply::default(),
+        &Supply::for_resuming(contact.contact),
         out,
     )
 }
 
 pub(crate) fn promote(shelf: &Shelf, out: &mut dyn Write) -> Result<()> {
-    let release = shelf.current()?;
+    let (release, meter) = (shelf.current()?, shelf.screen.spinner("promoting"));
     match release.plan()? {
         Some(plan) => _ = finish::promote(&release, &plan, &Ledger::load(&release, &plan)?, Pointer::Move)?,
         None => finish::point_latest(&release, &shelf.published(release.layout.name())?.manifest)?,
     }
+    drop(meter);
     let name = release.layout.name();
     let is_latest = shelf.latest_name()?.is_some_and(|latest| latest == name);
     let pointer = if is_latest {

@@ -1,5 +1,6 @@
 //! Takes a stored plan to a goal, and leaves the store in order however that ends.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::time::Instant;
 
@@ -20,8 +21,12 @@ use crate::driver::{Ending, progress};
 use crate::finish::{self, Pointer, cards, summary};
 use crate::planner::{Goal, Ledger};
 use crate::published::Published;
+use crate::source::feed::mend;
 use crate::source::{self, BadDownload, Supply};
 use crate::words;
+
+/// A chunk whose bytes differ this often, and still have a fault, is not fetched again.
+const MAX_MENDINGS: u32 = 8;
 
 /// One invocation.
 pub(super) struct Runner<'a> {
@@ -57,7 +62,7 @@ impl<'a> Runner<'a> {
 
     /// The plan as this invocation will run it.
     pub(super) fn fit(&self, plan: Plan) -> Plan {
-        Plan { fetch: source::needs_fetching(&plan, self.broker.is_some()), cancelled: false, ..plan }
+        Plan { fetch: source::needs_fetching(&plan, self.broker.is_some()), cancelled: false, discarded: None, ..plan }
     }
 
     /// Runs to the goal, and says what came of it.
@@ -72,7 +77,8 @@ impl<'a> Runner<'a> {
             release.put_plan(&plan)?;
         }
         release.delete(&[release.layout.failures()])?;
-        let (is_pipe, is_dump) = (source::is_pipe(&plan), plan.is_dump() && !source::is_url(&plan.source.location));
+        let (is_pipe, is_url) = (source::is_pipe(&plan), source::is_url(&plan.source.location));
+        let is_dump = plan.is_dump() && !is_url;
         let Err(error) = session::with_heartbeat(&release, || self.reach(&release, plan, goal, supply, out)) else {
             return Ok(());
         };
@@ -86,6 +92,9 @@ impl<'a> Runner<'a> {
         if is_dump && blames_source(&error) {
             advice +=
                 "\nA source that has been mended or replaced is another source: run its command again with --restart";
+        } else if is_url && blames_source(&error) {
+            advice +=
+                "\nIf the server's copy is at fault, give `release` another --mirror or URL: what is done is kept";
         } else if is_pipe {
             advice += "\nIf the source was not read to its end, run the first command again instead";
         }
@@ -98,11 +107,30 @@ impl<'a> Runner<'a> {
             store: shelf.location.clone(),
             broker: broker.as_ref(),
             resources: &running.resources,
-            may_draw: shelf.may_draw,
+            screen: shelf.screen,
             invocation,
         };
+        let (mut mendings, mut may_stream_again) = (HashMap::<u64, u32>::new(), !source::is_pipe(&plan));
         loop {
-            let (ending, ledger) = session::run(&setting, &plan, goal, supply)?;
+            let (mut ending, ledger) = match session::run(&setting, &plan, goal, supply) {
+                // Nothing tells where in a stream the wrong byte was.
+                Err(error) if error.is::<BadDownload>() && plan.input() == Input::Stream && may_stream_again => {
+                    warn!("{error:#}, and is downloaded once more");
+                    (plan.epoch, may_stream_again) = (discard(release)?, false);
+                    release.put_plan(&plan)?;
+                    continue;
+                }
+                other => other?,
+            };
+            if let Ending::Doubtful { suspect, otherwise } = ending {
+                let _meter = shelf.screen.spinner(format!("fetching again from byte {}", suspect.start));
+                let times = mendings.entry(suspect.start).or_default();
+                (plan.epoch, *times) = (end_epoch(release, false)?, *times + 1);
+                if *times <= MAX_MENDINGS && mend::fetch_again(release, &plan, supply, suspect)? {
+                    continue;
+                }
+                ending = *otherwise;
+            }
             match ending {
                 Ending::Reached => return self.conclude(release, &plan, &ledger, goal, out),
                 Ending::Waiting { stage, on } => {
@@ -127,29 +155,22 @@ impl<'a> Runner<'a> {
                     bail!(Failed { message: failures.iter().map(describe).join("\n"), failures });
                 }
                 Ending::MustStream => plan = self.stream_instead(release, plan)?,
-                Ending::Replanned => plan = release.plan()?.ok_or(JobError::Stale)?,
+                Ending::Replanned | Ending::Doubtful { .. } => plan = release.plan()?.ok_or(JobError::Stale)?,
             }
         }
     }
 
-    /// Forgets what the chunks made of the source, and keeps what has been fetched of it.
+    /// Forgets what the chunks made of the source.
     fn stream_instead(&self, release: &Release, old: Plan) -> Result<Plan> {
         info!("{} cannot be read in ranges, so it is read from its start", old.source.location);
-        let (layout, fetch) = (&release.layout, Stage::whole(Step::Fetch));
-        let epoch = end_epoch(release, false)?;
-        let ledger = Ledger::load(release, &old)?;
+        let (layout, epoch) = (&release.layout, end_epoch(release, false)?);
         let plan = self.fit(Plan { input: Input::Stream.into(), epoch, ..old });
         release.put_plan(&plan)?;
         let work = release.store.list(&layout.work())?.into_iter().map(|(path, _)| path);
         let is_stale = |path: &String| {
-            ![layout.source(), layout.temporary(), layout.plan(), layout.heartbeat()]
-                .iter()
-                .any(|kept| path.starts_with(kept))
+            ![layout.temporary(), layout.plan(), layout.heartbeat()].iter().any(|kept| path.starts_with(kept))
         };
         release.delete(&work.filter(is_stale).collect_vec())?;
-        for (index, record) in ledger.of(fetch).filter(|_| plan.fetch) {
-            release.put_record(plan.id(), fetch.task(index), record.started_ms, record.clone())?;
-        }
         Ok(plan)
     }
 
@@ -159,8 +180,10 @@ impl<'a> Runner<'a> {
         let chunks = words::counted(chunks, "chunk");
         match goal {
             Goal::Release => {
-                let manifest = info_span!("stage", otel.name = "promote")
-                    .in_scope(|| finish::promote(release, plan, ledger, Pointer::Leave))?;
+                let manifest = info_span!("stage", otel.name = "promote").in_scope(|| {
+                    let _meter = self.shelf.screen.spinner("promoting");
+                    finish::promote(release, plan, ledger, Pointer::Leave)
+                })?;
                 summary::write(out, &manifest, &self.shelf.location, self.began.elapsed().as_secs_f64())?;
             }
             Goal::Partition => {
@@ -198,7 +221,7 @@ impl<'a> Runner<'a> {
         }
         if error.is::<BadDownload>() {
             let epoch = discard(release)?;
-            release.put_plan(&Plan { epoch, ..plan })?;
+            release.put_plan(&Plan { epoch, discarded: Some(true), ..plan })?;
         } else if self.broker.is_some() && error.is::<Failed>() {
             end_epoch(release, false)?;
         }

@@ -11,6 +11,7 @@ use wikiparq_proto::{Failure, Heartbeat, Layout, WORK, now_ms};
 use wikiparq_worker::Release;
 
 use crate::driver::session::HEARTBEAT_LASTS_MS;
+use crate::meter::Screen;
 use crate::published::{Published, latest};
 use crate::words;
 
@@ -19,8 +20,7 @@ pub(crate) struct Shelf {
     pub(super) location: String,
     /// `--name`.
     pub(super) name: Option<String>,
-    /// A progress bar would not spoil the logs.
-    pub(super) may_draw: bool,
+    pub(crate) screen: Screen,
 }
 
 /// Where a release stands.
@@ -37,8 +37,8 @@ pub(super) enum State {
 }
 
 impl Shelf {
-    pub(crate) fn new(location: &Location, name: Option<String>, may_draw: bool) -> Shelf {
-        Shelf { store: store::open(location), location: location.to_string(), name, may_draw }
+    pub(crate) fn new(location: &Location, name: Option<String>, screen: Screen) -> Shelf {
+        Shelf { store: store::open(location), location: location.to_string(), name, screen }
     }
 
     pub(super) fn release(&self, name: &str) -> Result<Release> {

@@ -57,6 +57,7 @@ impl Entry {
 
 /// Oldest first: by the dump's date, and among equals by the time of promotion.
 fn entries(shelf: &Shelf) -> Result<Vec<Entry>> {
+    let _meter = shelf.screen.spinner("listing the releases");
     let (latest, at_once) = (shelf.latest_name()?, shelf.store.concurrency());
     let mut entries = in_parallel(at_once, shelf.releases()?, |(release, _)| Entry::of(release, latest.as_deref()))?;
     entries.sort_by_cached_key(|entry| {
@@ -171,7 +172,9 @@ fn remove(shelf: &Shelf, entries: &[Entry], yes: bool, out: &mut dyn Write) -> R
     for entry in entries {
         // The answer may have taken a while.
         check_removable(shelf, entry)?;
+        let meter = shelf.screen.spinner(format!("deleting {}", entry.name));
         discard(&entry.release)?;
+        drop(meter);
         writeln!(out, "Deleted {}", entry.name)?;
     }
     Ok(())

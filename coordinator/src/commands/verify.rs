@@ -14,14 +14,16 @@ use wikiparq_tables::parquet::{IdRange, ReadAt, Reader};
 use wikiparq_tables::schema::{self, claim_label};
 use wikiparq_worker::parts::{Hashed, StoredFile};
 
+use crate::meter::Screen;
 use crate::published::Published;
 use crate::words;
 
 /// A file up to this size is read once, into memory. A larger one is hashed as a stream, and its ids read again.
 const IN_MEMORY: u64 = 32 << 20;
 
-pub(crate) fn run(published: &Published, threads: usize, out: &mut dyn Write) -> Result<()> {
+pub(crate) fn run(published: &Published, threads: usize, screen: Screen, out: &mut dyn Write) -> Result<()> {
     let (release, files) = (&published.release, &published.manifest.files);
+    let meter = screen.meter("verifying", files.iter().map(|file| file.size).sum());
     let present = release.store.list(&release.layout.published())?;
     let size_of =
         |path: &String| present.binary_search_by_key(&path, |(path, _)| path).ok().map(|index| present[index].1);
@@ -32,8 +34,10 @@ pub(crate) fn run(published: &Published, threads: usize, out: &mut dyn Write) ->
             Some(size) if size != file.size => Some(format!("its size is {size}, not {}", file.size)),
             Some(_) => check(&stored, file).err().map(|error| format!("{error:#}")),
         };
+        meter.add(file.size);
         io::Result::Ok(fault.map(|fault| (file.path.clone(), fault)))
     })?;
+    drop(meter);
     let mut faults: Vec<_> = checked.into_iter().flatten().collect();
 
     let filled: Vec<&File> = files.iter().filter(|file| file.rows > 0).collect();

@@ -1,11 +1,10 @@
 //! The quick tasks that the coordinator does itself, because they need the whole ledger and no data.
 
-use anyhow::{Result, bail};
-use wikiparq_proto::{Input, Record, Set, Stage, Step, Table, Task, now_ms};
-use wikiparq_tables::dump::{Tiling, check_tiling};
+use anyhow::{Context, Result, bail};
+use wikiparq_proto::{Record, Set, Step, Table, Task, now_ms};
 use wikiparq_worker::JobError;
 
-use super::{Driver, Ending};
+use super::Driver;
 use crate::finish::cards;
 use crate::planner::group_bounds;
 use crate::source;
@@ -19,11 +18,11 @@ impl Driver {
             return Ok(());
         }
         let record = match task.stage.step {
-            Step::Check if !self.is_whole()? => {
-                self.ending = Some(Ending::MustStream);
-                return Ok(());
+            Step::Checksum => self.check_download().map(|()| Record::default())?,
+            Step::Check => {
+                self.check_whole()?;
+                Record { assignments: self.planner.chunks(&self.ledger), ..Record::default() }
             }
-            Step::Check => Record { assignments: self.planner.chunks(&self.ledger), ..Record::default() },
             Step::Arrange => {
                 Record { group_bounds: group_bounds(&self.plan, &self.ledger, self.goal), ..Record::default() }
             }
@@ -34,21 +33,20 @@ impl Driver {
         Ok(())
     }
 
-    /// Whether the chunks tile the source. It is an error if they do, and the source is not a whole dump.
-    fn is_whole(&self) -> Result<bool> {
+    /// A download that was streamed has been compared as it ended.
+    fn check_download(&self) -> Result<()> {
+        let Some(last) = self.plan.fetch_count().checked_sub(1) else { return Ok(()) };
+        source::check_fetched(&self.plan, self.ledger.fetched(last).context("the last piece has no hash")?)
+    }
+
+    /// Refuses a source that is not a whole dump. That its chunks tile it is known by now.
+    fn check_whole(&self) -> Result<()> {
         let (plan, location) = (&self.plan, &self.plan.source.location);
-        let records = self.ledger.of(Stage::whole(Step::Partition)).map(|(_, record)| record);
         if !plan.is_dump() {
-            return Ok(true);
+            return Ok(());
         }
         source::check_unchanged(plan, &self.access)?;
-        let bad = |cause: String| JobError::BadSource { cause: format!("{location}: {cause}"), began: None };
-        if plan.input() == Input::Ranges {
-            let tiling = check_tiling(records.filter_map(|record| record.frame.as_ref()));
-            if tiling.map_err(|error| bad(error.to_string()))? != Tiling::Reaches(plan.source.size * 8) {
-                return Ok(false);
-            }
-        }
+        let bad = |cause: String| JobError::BadSource { cause: format!("{location}: {cause}"), read: None };
         let entities = Set::EACH.map(|set| self.ledger.tallies().get(set, Table::Entities));
         if entities.iter().all(|tally| tally.parsed == tally.unmapped) {
             bail!(bad("it holds no entities".into()));
@@ -61,6 +59,6 @@ impl Driver {
             };
             bail!(bad(format!("{fault}. An official dump has one, so the download is broken")));
         }
-        Ok(true)
+        Ok(())
     }
 }

@@ -9,26 +9,29 @@
 //!
 //! [`Driver`] has no thread or clock of its own, so a simulation can step it. `session` runs it for real.
 
+mod chunks;
 mod failures;
 mod local;
 pub(crate) mod progress;
+mod repair;
 pub(crate) mod session;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use tracing::{Span, info, info_span, warn};
+use tracing::{Span, info, info_span};
 use wikiparq_backend::queue::{DELIVERY_LIMIT, Envelope, Queue};
 use wikiparq_backend::telemetry::trace_headers;
 use wikiparq_proto::failure::Kind;
-use wikiparq_proto::{Failure, Job, Message, PROTOCOL_VERSION, Plan, Reply, Stage, Step, Task};
+use wikiparq_proto::{Failure, Input, Job, Message, PROTOCOL_VERSION, Plan, Reply, Stage, Step, Task};
 use wikiparq_worker::{Access, JobError, Release};
 
+use self::chunks::{Front, Pieces};
+use self::repair::Repairs;
 use crate::planner::{Goal, Ledger, Planner, Standing};
-
-/// A task whose output is damaged this often has a fault that doing it again does not cure.
-const MAX_REPAIRS: u32 = 4;
+use crate::source::feed::piece_stage;
 
 /// Why a driver has stopped.
 #[derive(Debug)]
@@ -46,6 +49,13 @@ pub enum Ending {
     Failed(Vec<Failure>),
     /// The source cannot be read in ranges after all.
     MustStream,
+    /// These bytes of a download have a fault, and should be fetched again.
+    Doubtful {
+        /// Of the source.
+        suspect: Range<u64>,
+        /// What holds if they come the same.
+        otherwise: Box<Ending>,
+    },
     /// Another coordinator has changed the plan.
     Replanned,
 }
@@ -66,10 +76,16 @@ pub struct Driver {
     round: u32,
     /// How many tasks of each stage this round has published or found done.
     issued: HashMap<Stage, u32>,
+    /// The jobs of this round that have not replied.
+    unanswered: HashSet<Task>,
     /// Jobs that came too early, each behind the task that it needs.
     parked: Vec<(Task, Task)>,
     failures: BTreeMap<Task, Failure>,
-    repairs: HashMap<Task, u32>,
+    repairs: Repairs,
+    front: Front,
+    pieces: Pieces,
+    /// The most jobs that a worker has said it does at once.
+    slots_per_worker: u32,
     ending: Option<Ending>,
     spans: HashMap<Stage, Span>,
 }
@@ -86,8 +102,8 @@ impl Driver {
     ) -> Result<Driver> {
         let release = Release::new(access.store(store)?, &plan.name)?;
         let (planner, ledger) = (Planner::new(&plan, goal), Ledger::load(&release, &plan)?);
-        Ok(Driver {
-            standings: planner.standings(&ledger),
+        let mut driver = Driver {
+            standings: Vec::new(),
             release,
             store: store.to_owned(),
             access,
@@ -100,12 +116,19 @@ impl Driver {
             // An invocation may have had another driver before, whose replies are still on their way.
             round: fastrand::u32(..u32::MAX / 2),
             issued: HashMap::new(),
+            unanswered: HashSet::new(),
             parked: Vec::new(),
             failures: BTreeMap::new(),
-            repairs: HashMap::new(),
+            repairs: Repairs::default(),
+            front: Front::default(),
+            pieces: Pieces::default(),
+            slots_per_worker: 1,
             ending: None,
             spans: HashMap::new(),
-        })
+        };
+        driver.forget_lost_pieces()?;
+        driver.standings = driver.planner.standings(&driver.ledger);
+        Ok(driver)
     }
 
     /// What is done.
@@ -116,10 +139,11 @@ impl Driver {
     /// Publishes the jobs that have become ready, and does the coordinator's own quick tasks.
     pub fn advance(&mut self) -> Result<Option<Ending>> {
         while self.ending.is_none() {
-            self.standings = self.planner.standings(&self.ledger);
-            if !self.failures.is_empty() {
-                self.ending = self.verdict()?;
+            if self.is_repair_due() {
+                self.start_over()?;
             }
+            self.standings = self.planner.standings(&self.ledger);
+            self.ending = self.move_front()?.or_else(|| self.verdict());
             let (jobs, own): (Vec<Task>, Vec<Task>) =
                 self.newly_ready().into_iter().partition(|task| task.stage.step.is_job());
             if self.ending.is_none() {
@@ -153,11 +177,11 @@ impl Driver {
         tasks
     }
 
-    /// The stages that bring the source in, and are open. They take long, so the caller runs them on threads.
-    pub(crate) fn feeds(&self) -> impl Iterator<Item = Stage> {
+    /// The stage that brings the source in, while it is open. It takes long, so the caller runs it on a thread.
+    pub(crate) fn feed(&self) -> Option<Stage> {
         self.standings
             .iter()
-            .filter(|standing| standing.is_open && is_feed(standing.stage))
+            .find(|standing| standing.is_open && is_feed(standing.stage))
             .map(|standing| standing.stage)
     }
 
@@ -184,6 +208,7 @@ impl Driver {
             trace: trace_headers(self.span(task.stage)),
         };
         let envelopes = tasks.iter().map(envelope).collect();
+        self.unanswered.extend(tasks);
         Ok(self.queue.publish(PROTOCOL_VERSION, envelopes)?)
     }
 
@@ -198,6 +223,13 @@ impl Driver {
         let records =
             wikiparq_backend::in_parallel(release.store.concurrency(), &news, |&(task, _)| release.record(plan, task))?;
         for ((task, reply), record) in news.into_iter().zip(records) {
+            self.slots_per_worker = self.slots_per_worker.max(reply.slots());
+            if record.is_some() || reply.round == self.round {
+                self.unanswered.remove(&task);
+            }
+            if record.is_some() && is_feed(task.stage) {
+                self.pieces.lost.remove(&task.index);
+            }
             match (record, reply.failure) {
                 (Some(record), _) => self.ledger.insert(task, record),
                 _ if reply.round != self.round => {}
@@ -210,38 +242,55 @@ impl Driver {
     }
 
     fn on_failure(&mut self, task: Task, failure: Failure) -> Result<()> {
-        match (failure.kind(), failure.input().parse::<Task>()) {
+        let inputs: Vec<Task> = failure.inputs.iter().filter_map(|input| input.parse().ok()).collect();
+        match (failure.kind(), &inputs[..]) {
             (Kind::Stale, _) => self.check_plan()?,
-            (Kind::Uncuttable, _) => self.ending = Some(Ending::MustStream),
-            (Kind::Early, Ok(input))
+            (Kind::Early, &[input])
                 if self.ledger.has(input) && self.release.record(self.plan.id(), input)?.is_none() =>
             {
                 self.start_over()?
             }
-            (Kind::Early, Ok(input)) => self.parked.push((input, task)),
-            (Kind::Damaged, Ok(writer)) if self.repairs.get(&writer) != Some(&MAX_REPAIRS) => {
-                warn!("{}; {} is done again", failure.cause, self.plan.describe(writer));
-                *self.repairs.entry(writer).or_default() += 1;
-                self.release.delete(&[self.release.layout.record(writer)])?;
-                self.start_over()?;
+            (Kind::Early, &[input]) => self.park(task, input),
+            // It is known to be lost, and is on its way.
+            (Kind::Damaged, &[input]) if Some(input.stage) == piece_stage(&self.plan) && !self.ledger.has(input) => {
+                self.parked.push((input, task))
             }
+            (Kind::Damaged, writers) if self.repairs.blame(writers, &failure.cause) => {}
             _ => _ = self.failures.insert(task, failure),
         }
         Ok(())
     }
 
+    /// A chunk begins again when it comes back. So one that ran out of pieces waits for twice as many as it has read.
+    fn park(&mut self, task: Task, mut input: Task) {
+        if input.stage.step == Step::Fetch && self.plan.input() == Input::Ranges {
+            let read = input.index.saturating_sub(self.plan.piece_at(self.plan.chunk_range(task.index).start));
+            let further =
+                (input.index..self.plan.fetch_count().min(input.index + read)).map(|piece| input.stage.task(piece));
+            input = further.rev().find(|&piece| !self.ledger.has(piece)).unwrap_or(input);
+        }
+        self.parked.push((input, task));
+    }
+
     /// Reads the ledger anew, and publishes again whatever is not in it. Jobs are idempotent, so this is always safe.
     pub fn start_over(&mut self) -> Result<()> {
+        self.withdraw_damaged()?;
         self.ledger = Ledger::load(&self.release, &self.plan)?;
+        self.forget_lost_pieces()?;
+        self.front = Front::default();
         self.round += 1;
         self.issued.clear();
+        self.unanswered.clear();
         self.parked.clear();
         Ok(())
     }
 
     /// Reads the records whose replies may have been lost. Returns whether there were any.
     pub fn refresh(&mut self) -> Result<bool> {
-        Ok(self.ledger.refresh(&self.release, &self.plan)?)
+        let before = self.ledger.all().count();
+        self.ledger.refresh(&self.release, &self.plan)?;
+        self.forget_lost_pieces()?;
+        Ok(self.ledger.all().count() > before)
     }
 
     /// Notices if the release has been cancelled, restarted or deleted.
@@ -272,8 +321,10 @@ impl Driver {
             {
                 let cause = "every worker that took it died or lost its connection. It may need more memory".to_owned();
                 let failure = Some(JobError::Fatal(cause).into_failure(task, "unknown", DELIVERY_LIMIT + 1));
-                self.queue
-                    .reply(&job.invocation, Reply { task: job.task, round: job.round, failure }.encode_to_vec())?;
+                self.queue.reply(
+                    &job.invocation,
+                    Reply { task: job.task, round: job.round, failure, slots: None }.encode_to_vec(),
+                )?;
                 info!("{:?} {task} is a dead letter", job.release);
             }
             letter.acknowledge();
@@ -283,5 +334,5 @@ impl Driver {
 }
 
 fn is_feed(stage: Stage) -> bool {
-    matches!(stage.step, Step::Fetch | Step::Checksum | Step::Ingest)
+    matches!(stage.step, Step::Fetch | Step::Ingest)
 }

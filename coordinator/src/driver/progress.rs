@@ -1,19 +1,16 @@
 //! How far a release is: for a terminal, for a log, and for Prometheus.
 
-use std::io::IsTerminal;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
 use metrics::{describe_gauge, gauge};
-use tracing::info;
 use wikiparq_backend::queue::Depth;
 use wikiparq_proto::{Plan, Stage, Step, Table};
 
+use crate::meter::{Meter, Screen};
 use crate::planner::{Goal, Ledger, Planner, Standing};
 use crate::words;
 
-const LOG_EVERY: Duration = Duration::from_secs(10);
 const BAR_STEPS: u64 = 1000;
 
 const PROGRESS: &str = "wikiparq_release_progress_ratio";
@@ -105,10 +102,7 @@ impl Snapshot {
 
     /// The stages at work: `partition 12/32`.
     pub(crate) fn doing(&self) -> String {
-        let open = self
-            .standings
-            .iter()
-            .filter(|standing| standing.is_open && standing.is_wanted && standing.stage.step != Step::Checksum);
+        let open = self.standings.iter().filter(|standing| standing.is_open && standing.is_wanted);
         let describe = |standing: &Standing| match standing.size {
             Some(size) => format!("{} {}/{size}", standing.stage, standing.done),
             None => format!("{} {}", standing.stage, standing.done),
@@ -117,21 +111,18 @@ impl Snapshot {
     }
 }
 
-/// A bar on a terminal, and a log line now and then elsewhere.
+/// Tells the user of a release's speed and time left.
 pub(super) struct Reporter {
-    bar: Option<ProgressBar>,
+    meter: Meter,
     began: Instant,
-    logged: Instant,
     /// The progress, and the bytes of source partitioned, that earlier runs left.
     inherited: Option<(f64, f64)>,
     rate: f64,
 }
 
 impl Reporter {
-    pub(super) fn new(may_draw: bool) -> Reporter {
-        let style = ProgressStyle::with_template("{bar:30} {percent:>3}% {wide_msg}").expect("the template is valid");
-        let bar = (may_draw && std::io::stderr().is_terminal()).then(|| ProgressBar::new(BAR_STEPS).with_style(style));
-        Reporter { bar, began: Instant::now(), logged: Instant::now(), inherited: None, rate: 0.0 }
+    pub(super) fn new(screen: Screen) -> Reporter {
+        Reporter { meter: screen.meter("starting", BAR_STEPS), began: Instant::now(), inherited: None, rate: 0.0 }
     }
 
     /// Shows a snapshot, and gives it its time left.
@@ -143,23 +134,7 @@ impl Reporter {
             self.rate = (source_bytes - bytes_before) / elapsed;
         }
         let left = snapshot.seconds_left.map_or("?".to_owned(), words::duration);
-        let line = format!("{}/s of source, {left} left: {}", words::size(self.rate as u64), snapshot.doing());
-        match &self.bar {
-            Some(bar) => {
-                bar.set_position((snapshot.progress * BAR_STEPS as f64) as u64);
-                bar.set_message(line);
-            }
-            None if self.logged.elapsed() >= LOG_EVERY => {
-                self.logged = Instant::now();
-                info!("{:.0}%, {line}", snapshot.progress * 100.0);
-            }
-            None => {}
-        }
-    }
-}
-
-impl Drop for Reporter {
-    fn drop(&mut self) {
-        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+        self.meter.set((snapshot.progress * BAR_STEPS as f64) as u64);
+        self.meter.say(format!("{}/s, {left} left: {}", words::size(self.rate as u64), snapshot.doing()));
     }
 }

@@ -1,6 +1,5 @@
-//! Runs a driver for real: with a clock, a heartbeat, threads that bring the source in, and workers if there is no broker.
+//! Runs a driver for real: with a clock, a heartbeat, a thread that brings the source in, and workers if there is no broker.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
@@ -10,14 +9,16 @@ use anyhow::{Result, anyhow};
 use tracing::{info, warn};
 use wikiparq_backend::process_name;
 use wikiparq_backend::queue::{BrokerUrl, Depth, Local, Queue, Rabbit};
-use wikiparq_proto::{Heartbeat, Message, PROTOCOL_VERSION, Plan, Reply, Stage, Task, now_ms, sealed};
+use wikiparq_proto::{Heartbeat, Message, PROTOCOL_VERSION, Plan, Reply, Stage, Step, Task, now_ms, sealed};
 use wikiparq_worker::options::Resources;
 use wikiparq_worker::{Access, Release, Worker, serve};
 
 use super::progress::{self, Reporter, Snapshot};
 use super::{Driver, Ending};
+use crate::meter::Screen;
 use crate::planner::{Goal, Ledger};
-use crate::source::{Feeder, Supply};
+use crate::source::Supply;
+use crate::source::feed::{Feeder, Window};
 
 const HEARTBEAT_EVERY: Duration = Duration::from_secs(3);
 /// A coordinator whose heartbeat is older than this is taken for dead.
@@ -34,7 +35,7 @@ pub(crate) struct Setting<'a> {
     pub(crate) store: String,
     pub(crate) broker: Option<&'a BrokerUrl>,
     pub(crate) resources: &'a Resources,
-    pub(crate) may_draw: bool,
+    pub(crate) screen: Screen,
     pub(crate) invocation: &'a str,
 }
 
@@ -46,20 +47,21 @@ pub(crate) fn run(setting: &Setting, plan: &Plan, goal: Goal, supply: &Supply) -
     };
     queue.listen(setting.invocation)?;
     let driver = Driver::new(Access::Unlimited, &setting.store, plan.clone(), goal, queue.clone(), setting.invocation)?;
-    let stop = Arc::new(AtomicBool::new(false));
-    let mut session =
-        Session { driver, setting, supply, stop: stop.clone(), feeders: HashMap::new(), last_progress_ms: now_ms() };
+    let (stop, workers) = (AtomicBool::new(false), queue.depth()?.workers);
+    let mut session = Session { driver, setting, supply, feeding: None, workers, last_progress_ms: now_ms() };
     let ending = std::thread::scope(|scope| {
         if setting.broker.is_none() {
             let capacity = setting.resources.capacity().overlapping();
             queue.subscribe(capacity.held());
+            session.driver.slots_per_worker = capacity.working as u32;
             let (worker, stop) = (Worker::new(queue.clone(), Access::Unlimited), &stop);
-            scope.spawn(move || serve(&worker, capacity, stop));
+            scope.spawn(move || serve(worker, capacity, stop));
         }
         let _stopper = Stopper(&stop, &*queue);
         session.drive()
-    })?;
-    Ok((ending, session.driver.ledger))
+    });
+    session.stop_feeder();
+    Ok((ending?, session.driver.ledger))
 }
 
 /// Stops the threads on every way out, so that the scope can end.
@@ -80,8 +82,9 @@ pub(crate) fn with_heartbeat<T>(release: &Release, work: impl FnOnce() -> T) -> 
         scope.spawn(move || {
             // A release that has been deleted must not come back as a heartbeat.
             while release.store.size(&release.layout.plan()).is_ok() || release.plan().is_err() {
-                _ = release
-                    .put(&path, &sealed::encode(&Heartbeat { coordinator: process_name(), at_ms: now_ms(), since_ms }));
+                let beat = sealed::encode(&Heartbeat { coordinator: process_name(), at_ms: now_ms(), since_ms });
+                // A busy disk may take longer to flush than a heartbeat lasts.
+                _ = release.draft_of(&path, &beat).and_then(|draft| release.store.commit_unflushed(draft));
                 if ended.recv_timeout(HEARTBEAT_EVERY) != Err(mpsc::RecvTimeoutError::Timeout) {
                     break;
                 }
@@ -97,25 +100,34 @@ struct Session<'a> {
     driver: Driver,
     setting: &'a Setting<'a>,
     supply: &'a Supply,
-    stop: Arc<AtomicBool>,
-    /// Not scoped: one may be blocked on a pipe when the release fails.
-    feeders: HashMap<Stage, JoinHandle<Result<()>>>,
+    feeding: Option<Feeding>,
+    workers: u32,
     last_progress_ms: i64,
+}
+
+/// A feeder at work.
+struct Feeding {
+    stage: Stage,
+    window: Arc<Window>,
+    /// The losses of pieces that it knows of.
+    losses: u32,
+    /// Not scoped: it may be blocked on a pipe when the release fails.
+    thread: JoinHandle<Result<()>>,
 }
 
 impl Session<'_> {
     fn drive(&mut self) -> Result<Ending> {
-        let mut reporter = Reporter::new(self.setting.may_draw);
+        let mut reporter = Reporter::new(self.setting.screen);
         let (mut shown, mut looked, mut heard) = (Instant::now(), Instant::now(), Instant::now());
         let (mut patience, mut lacks_workers) = (REPUBLISH_AFTER, false);
         self.show(&mut reporter);
         loop {
-            self.reap_feeders()?;
+            self.reap_feeder()?;
             if let Some(ending) = self.driver.advance()? {
                 self.show(&mut reporter);
                 return Ok(ending);
             }
-            self.start_feeders();
+            self.feed();
             let replies = self.driver.queue.replies(SHOW_EVERY);
             if !replies.is_empty() {
                 (heard, self.last_progress_ms) = (Instant::now(), now_ms());
@@ -133,6 +145,7 @@ impl Session<'_> {
             self.driver.forward_dead_letters()?;
             let depth = self.driver.queue.depth()?;
             progress::export_depth(depth);
+            self.workers = depth.workers;
             if depth.workers == 0 && !lacks_workers {
                 warn!("waiting for a worker: start one with `wikiparq-worker --amqp URL`");
             }
@@ -166,27 +179,55 @@ impl Session<'_> {
         }
     }
 
-    fn start_feeders(&mut self) {
-        for stage in self.driver.feeds().collect::<Vec<_>>() {
-            let Driver { release, plan, queue, invocation, .. } = &self.driver;
-            self.feeders.entry(stage).or_insert_with(|| {
-                let (queue, invocation) = (queue.clone(), invocation.clone());
-                let announce = move |task: Task| {
-                    _ = queue.reply(&invocation, Reply { task: task.to_string(), ..Reply::default() }.encode_to_vec())
-                };
-                let (release, plan, supply, stop) =
-                    (release.clone(), plan.clone(), self.supply.clone(), self.stop.clone());
-                let feeder = Feeder { release, plan, supply, stop, announce: Box::new(announce) };
-                let span = tracing::info_span!("stage", otel.name = %stage);
-                std::thread::spawn(move || span.in_scope(|| feeder.run(stage.step)))
-            });
+    /// Keeps a feeder at work while the source has to be brought in, and tells it what the jobs need.
+    fn feed(&mut self) {
+        if self.feeding.as_ref().is_some_and(|feeding| feeding.losses != self.driver.pieces.losses) {
+            self.stop_feeder();
+        }
+        if self.feeding.is_none() {
+            self.feeding = self.driver.feed().map(|stage| self.start_feeder(stage));
+        }
+        if let Some(feeding) = &self.feeding {
+            feeding.window.set(self.driver.demand(self.workers.max(1) * self.driver.slots_per_worker));
         }
     }
 
-    fn reap_feeders(&mut self) -> Result<()> {
-        let finished: Vec<_> = self.feeders.extract_if(|_, feeder| feeder.is_finished()).collect();
-        for (stage, feeder) in finished {
-            feeder.join().map_err(|_| anyhow!("{stage} panicked"))??;
+    fn start_feeder(&self, stage: Stage) -> Feeding {
+        let Driver { release, plan, queue, invocation, pieces, .. } = &self.driver;
+        let (queue, invocation, window) = (queue.clone(), invocation.clone(), Arc::<Window>::default());
+        let announce = move |task: Task| {
+            _ = queue.reply(&invocation, Reply { task: task.to_string(), ..Reply::default() }.encode_to_vec())
+        };
+        let feeder = Feeder {
+            release: release.clone(),
+            plan: plan.clone(),
+            supply: self.supply.clone(),
+            window: window.clone(),
+            lost: pieces.lost.clone(),
+            announce: Box::new(announce),
+        };
+        let span = tracing::info_span!("stage", otel.name = %stage);
+        Feeding {
+            stage,
+            window,
+            losses: pieces.losses,
+            thread: std::thread::spawn(move || span.in_scope(|| feeder.run())),
+        }
+    }
+
+    /// Waits until a feeder that fetches has stored what has arrived, so that it writes nothing later.
+    fn stop_feeder(&mut self) {
+        if let Some(Feeding { stage, window, thread, .. }) = self.feeding.take() {
+            window.close();
+            if stage.step == Step::Fetch {
+                _ = thread.join();
+            }
+        }
+    }
+
+    fn reap_feeder(&mut self) -> Result<()> {
+        if let Some(Feeding { stage, thread, .. }) = self.feeding.take_if(|feeding| feeding.thread.is_finished()) {
+            thread.join().map_err(|_| anyhow!("{stage} panicked"))??;
             self.driver.refresh()?;
         }
         Ok(())

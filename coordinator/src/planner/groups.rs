@@ -1,6 +1,6 @@
 //! Which chunks make a group. Only their sizes decide, so timing and restarts cannot change the groups.
 
-use wikiparq_proto::{Plan, Stage, Step};
+use wikiparq_proto::{Plan, Set, Stage, Step, Table};
 
 use super::{Goal, Ledger};
 
@@ -9,6 +9,8 @@ const GROUP_BYTES: u64 = 128 << 20;
 /// A group costs a pass over the data. It saves that only where later merges would read very many small files.
 const PAYS_FROM_CHUNKS: usize = 128;
 const PAYS_FROM_CHUNKS_PER_GROUP: usize = 8;
+/// A merge holds the superseded ids of the chunks that it reads. With more than this, it must not read them all.
+const MAX_SUPERSEDED: u64 = 250_000;
 
 /// The first chunk of each group, then the number of chunks. Empty if the chunks stay as they are.
 pub fn group_bounds(plan: &Plan, ledger: &Ledger, goal: Goal) -> Vec<u32> {
@@ -24,5 +26,7 @@ pub fn group_bounds(plan: &Plan, ledger: &Ledger, goal: Goal) -> Vec<u32> {
     }
     let pays = chunks >= PAYS_FROM_CHUNKS && chunks >= PAYS_FROM_CHUNKS_PER_GROUP * bounds.len();
     bounds.push(chunks as u32);
-    if goal == Goal::Group || (goal == Goal::Release && pays) { bounds } else { Vec::new() }
+    let losers =
+        ledger.sealed(Set::Both, Table::Revisions).map_or(0, |sealed| sealed.parts.iter().map(|part| part.rows).sum());
+    if goal == Goal::Group || losers > MAX_SUPERSEDED || (goal == Goal::Release && pays) { bounds } else { Vec::new() }
 }

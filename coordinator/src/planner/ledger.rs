@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use wikiparq_backend::in_parallel;
-use wikiparq_proto::{Notes, Plan, Record, Set, Stage, Step, Table, Tallies, Task};
+use wikiparq_proto::{Fetched, Notes, Plan, Record, Set, Stage, Step, Table, Tallies, Task};
 use wikiparq_worker::{Release, Result};
 
 /// What is done.
@@ -28,8 +28,8 @@ impl Ledger {
         Ok(ledger)
     }
 
-    /// Reads the records that it does not have yet. Returns whether there were any.
-    pub fn refresh(&mut self, release: &Release, plan: &Plan) -> Result<bool> {
+    /// Reads the records that it does not have yet.
+    pub fn refresh(&mut self, release: &Release, plan: &Plan) -> Result<()> {
         let (plan, mut unknown) = (plan.id(), Vec::new());
         for set in Set::ALL {
             let files = release.store.list(&release.layout.state(set))?;
@@ -42,9 +42,8 @@ impl Ledger {
         }
         let read = |task| release.record(plan, task).map(|record| Some(task).zip(record));
         let found: Vec<_> = in_parallel(release.store.concurrency(), unknown, read)?.into_iter().flatten().collect();
-        let any = !found.is_empty();
         found.into_iter().for_each(|(task, record)| self.insert(task, record));
-        Ok(any)
+        Ok(())
     }
 
     /// Notes that a task is done.
@@ -58,6 +57,19 @@ impl Ledger {
         while done.records.contains_key(&done.leading) {
             done.leading += 1;
         }
+    }
+
+    /// Takes a task for not done, though it has a record. It must have counted no rows.
+    pub fn forget(&mut self, task: Task) {
+        if let Some(done) = self.stages.get_mut(&task.stage) {
+            done.records.remove(&task.index);
+            done.leading = done.leading.min(task.index);
+        }
+    }
+
+    /// What is known of a fetched piece of a dump.
+    pub fn fetched(&self, piece: u32) -> Option<&Fetched> {
+        self.get(Stage::whole(Step::Fetch).task(piece))?.fetched.as_ref()
     }
 
     /// A task's record.

@@ -6,7 +6,7 @@ mod groups;
 mod ledger;
 mod order;
 
-use wikiparq_proto::{Compression, Input, Plan, Set, Stage, Step, Table};
+use wikiparq_proto::{Input, Plan, Set, Stage, Step, Table};
 
 pub use self::groups::group_bounds;
 pub use self::ledger::Ledger;
@@ -144,14 +144,9 @@ impl Planner {
         match plan.input() {
             Input::Stream => ledger.leading(Stage::whole(Step::Ingest)),
             _ if fetched >= plan.fetch_count() => plan.chunk_count().unwrap_or(0),
+            // A chunk with a very long last line may still need more. Then its job comes back and waits.
             Input::Ranges => {
-                // A chunk reads on past its range. If this is not enough, its job comes back and waits.
-                let overhang = if plan.source.compression() == Compression::Gzip {
-                    plan.chunk_size.max(plan.piece_size())
-                } else {
-                    1
-                };
-                ((u64::from(fetched) * plan.piece_size()).saturating_sub(overhang) / plan.chunk_size) as u32
+                fetched.checked_sub(1).and_then(|last| ledger.fetched(last)).map_or(0, |last| last.ready_chunks)
             }
             _ => fetched,
         }

@@ -41,16 +41,16 @@ impl Order {
 
     /// From the source to runs that are ready to be finalised.
     fn source(&mut self, plan: &Plan) -> Barrier {
-        let fetched = self.add(Stage::whole(Step::Fetch), &[]);
-        let mut whole = fetched.clone();
-        if plan.source.sha1.is_some() {
-            whole.extend(self.add(Stage::whole(Step::Checksum), &[]));
-        }
+        let mut whole = self.add(Stage::whole(Step::Fetch), &[]);
         if plan.input() == Input::Stream {
-            whole.extend(self.add(Stage::whole(Step::Ingest), &fetched));
+            whole.extend(self.add(Stage::whole(Step::Ingest), &[]));
         }
         // Chunks start on the pieces that have arrived, so partition waits for no whole stage.
         whole.extend(self.add(Stage::whole(Step::Partition), &[]));
+        // A wrong byte that a chunk finds costs one piece, and one that the checksum finds costs the download.
+        if plan.source.sha1.is_some() {
+            whole = self.add(Stage::whole(Step::Checksum), &whole);
+        }
         let checked = self.add(Stage::whole(Step::Check), &whole);
         let repeats_settled = self.table(plan, Set::Both, Table::Revisions, &checked);
         self.chain([Step::Arrange, Step::Group].map(Stage::whole), &repeats_settled)

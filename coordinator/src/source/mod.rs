@@ -1,26 +1,26 @@
 //! From what the user gave to a plan, and from the source into the store where that is needed.
 
+mod checksum;
 mod dump;
 pub(crate) mod estimate;
-mod feed;
-mod ingest;
+pub(crate) mod feed;
+mod instances;
+mod original;
 mod processed;
-pub(crate) mod site;
+mod remote;
+mod sample;
 pub(crate) mod subset;
+mod supply;
 mod web;
 
-use std::io::Read;
-use std::sync::{Arc, Mutex};
-
 use anyhow::{Context, Result, bail};
-use bytes::Bytes;
-use url::Url;
 use wikiparq_backend::store::{self, Location, optional};
 use wikiparq_proto::{FORMAT_VERSION, Filters, Input, Layout, Plan};
 
-pub(crate) use self::dump::check_unchanged;
-pub(crate) use self::feed::{BadDownload, Feeder};
-pub(crate) use self::ingest::check_same_pipe;
+pub(crate) use self::checksum::{BadDownload, check_fetched};
+pub(crate) use self::dump::{check_unchanged, choose_input};
+pub(crate) use self::supply::Supply;
+pub(crate) use self::web::site;
 
 /// The location of standard input.
 pub(crate) const STANDARD_INPUT: &str = "-";
@@ -34,28 +34,31 @@ pub(crate) struct Request {
     pub(crate) part_size: Option<u64>,
     pub(crate) filters: Filters,
     pub(crate) skip_bad_lines: bool,
-}
-
-/// What the coordinator needs to read a source, and a plan must not or cannot hold.
-#[derive(Clone, Default)]
-pub(crate) struct Supply {
-    /// With its credentials.
-    url: Option<Url>,
-    /// A source that can be read only once.
-    pipe: Arc<Mutex<Option<Box<dyn Read + Send>>>>,
-    /// The first bytes of a dump.
-    head: Bytes,
+    pub(crate) contact: Option<String>,
 }
 
 /// Looks at a path, an S3 or HTTP URL, or standard input. It writes nothing.
 pub(crate) fn examine(given: &str, request: &Request) -> Result<(Plan, Supply)> {
-    let (mut plan, supply) = if given == STANDARD_INPUT {
+    let examined = if given == STANDARD_INPUT {
         dump::from_pipe(STANDARD_INPUT, Box::new(std::io::stdin()), request)?
     } else if is_url(given) {
-        dump::from_web(given.parse().context("the source's URL is not valid")?, request)?
+        remote::from_url(&given.parse().context("the source's URL is not valid")?, request)?
     } else {
         stored(&given.parse()?, request)?
     };
+    Ok(named(examined, request))
+}
+
+/// As [`examine`], for a dump on the site. Without a format, its smaller file is taken.
+pub(crate) fn examine_on_site(
+    dump: &site::Dump,
+    format: Option<site::Format>,
+    request: &Request,
+) -> Result<(Plan, Supply)> {
+    Ok(named(remote::from_site(dump, format, request)?, request))
+}
+
+fn named((mut plan, supply): (Plan, Supply), request: &Request) -> (Plan, Supply) {
     if plan.is_dump() {
         (plan.source.date, plan.source.official) = date_of(file_name(&plan.source.location));
     }
@@ -64,7 +67,7 @@ pub(crate) fn examine(given: &str, request: &Request) -> Result<(Plan, Supply)> 
         .clone()
         .or_else(|| plan.source.date.clone())
         .unwrap_or_else(|| default_name(&plan.source.location));
-    Ok((complete(plan, name, request), supply))
+    (complete(plan, name, request), supply)
 }
 
 /// Fills in what every kind of plan takes from the request.
@@ -110,13 +113,12 @@ pub(crate) fn is_pipe(plan: &Plan) -> bool {
     plan.input() == Input::Stream && plan.source.size == 0
 }
 
-/// Whether the coordinator must copy the source into the store: workers never contact the dump site, and those on a
+/// Whether the coordinator must copy the source's bytes into the store: workers never contact the dump site, and those on a
 /// broker cannot see the coordinator's disk.
 pub(crate) fn needs_fetching(plan: &Plan, has_broker: bool) -> bool {
     let location = &plan.source.location;
     match plan.input() {
-        Input::Subset => false,
-        Input::Stream => is_url(location) && !is_pipe(plan),
+        Input::Subset | Input::Stream => false,
         _ => is_url(location) || (has_broker && !location.starts_with("s3://")),
     }
 }

@@ -1,40 +1,36 @@
 //! The plan for a subset: which entities of a finished release, and which of its parts each chunk reads.
 
-use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, bail};
-use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use wikiparq_backend::in_parallel;
-use wikiparq_proto::sealed::checksum;
+use wikiparq_proto::sealed::Checksum;
 use wikiparq_proto::{Filters, Input, ListedChunk, Part, Plan, Set, Source, Table};
-use wikiparq_tables::parquet::{IdRange, Selection};
-use wikiparq_tables::schema::{Columns, Field, Kind, claim, snak, term, value};
+use wikiparq_tables::parquet::Selection;
+use wikiparq_tables::schema::term;
 use wikiparq_tables::scratch::survey::share_out;
 
 use super::Request;
+use super::instances::{INSTANCE_OF, SUBCLASS_OF, instances};
+use crate::meter::Screen;
 use crate::published::Published;
-
-const INSTANCE_OF: &str = "P31";
-const SUBCLASS_OF: &str = "P279";
-static TARGET: Field = Field { kind: Kind::Struct(&[value::ID]), ..snak::DATAVALUE };
-/// The only columns that finding instances needs.
-const EDGES: Columns = &[claim::COLUMNS[0], snak::PROPERTY, TARGET, claim::TRUTHY];
 
 /// How the entities are chosen.
 pub(crate) enum Choice {
     InstancesOf(Vec<String>),
-    Ids(BTreeSet<String>),
+    Ids(Selection),
 }
 
-/// The plan, its encoded [`Selection`], and the ids that were asked for and are not in the parent.
+/// The plan, the ids that it chooses, and those that were asked for and are not in the parent.
 pub(crate) fn examine(
     parent: &Published,
     choice: Choice,
     name: &str,
     threads: usize,
+    screen: Screen,
     request: &Request,
-) -> Result<(Plan, Vec<u8>, Vec<String>)> {
+) -> Result<(Plan, Selection, Selection)> {
     parent.check_whole()?;
     let mut filters = parent.manifest.options.filters.clone();
     if filters.keeps_table(Table::ClaimsLabels) && !filters.keeps_table(Table::Claims) {
@@ -43,22 +39,26 @@ pub(crate) fn examine(
     let (ids, unknown) = match choice {
         Choice::InstancesOf(classes) => {
             check_answerable(parent, &filters)?;
-            let found = instances(parent, &classes, threads)?;
+            let found = instances(parent, &classes, threads, screen)?;
             filters.instance_of = classes;
             found
         }
         Choice::Ids(ids) => {
-            let (found, unknown) = present(parent, ids.into_iter().collect(), threads)?;
-            filters.ids = Some(found.len() as u64);
+            let (found, unknown) = present(parent, ids, threads, screen)?;
+            filters.ids = Some(found.count());
             (found, unknown)
         }
     };
-    if ids.is_empty() {
-        bail!("no entity of {} was chosen. Not found: {}", parent.manifest.name, crate::words::some(unknown));
+    if ids.count() == 0 {
+        bail!("no entity of {} was chosen. Not found: {}", parent.manifest.name, crate::words::some(unknown.iter()));
     }
-    let selection = Selection::encode(&ids);
-    let digests: String = parent.manifest.files.iter().map(|file| file.sha256.as_str()).collect();
-    let fingerprint = format!("{:016x}", checksum(&[&selection[..], digests.as_bytes()].concat()));
+    let (_meter, mut hash) = (screen.spinner("planning the subset"), Checksum::new());
+    for id in ids.iter() {
+        hash.update(id.as_bytes());
+        hash.update(&[0]);
+    }
+    parent.manifest.files.iter().for_each(|file| hash.update(file.sha256.as_bytes()));
+    let fingerprint = format!("{:016x}", hash.digest());
     let source = Source {
         location: parent.manifest.name.clone(),
         fingerprint,
@@ -69,15 +69,11 @@ pub(crate) fn examine(
         source,
         input: Input::Subset.into(),
         chunks: chunks(parent),
-        selected: Some(ids.len() as u64),
+        selected: Some(ids.count()),
         ..Plan::default()
     };
     let part_size = request.part_size.or(Some(parent.manifest.options.part_size));
-    Ok((
-        super::complete(plan, name.to_owned(), &Request { filters, part_size, ..Request::default() }),
-        selection,
-        unknown,
-    ))
+    Ok((super::complete(plan, name.to_owned(), &Request { filters, part_size, ..Request::default() }), ids, unknown))
 }
 
 fn check_answerable(parent: &Published, filters: &Filters) -> Result<()> {
@@ -92,65 +88,30 @@ fn check_answerable(parent: &Published, filters: &Filters) -> Result<()> {
     bail!("--instance-of cannot be answered from {}: its filters removed {removed}", parent.manifest.name)
 }
 
-/// Every instance of the classes or their subclasses, and the classes that no statement names.
-fn instances(parent: &Published, classes: &[String], threads: usize) -> Result<(Vec<String>, Vec<String>)> {
-    let files = parent.manifest.files.iter().filter(|file| file.table == Table::Claims).map(|file| parent.file(file));
-    let readers = in_parallel(threads, files, |file| file.read(Ok).map(|reader| (file, reader)))?;
-    let groups = readers.iter().flat_map(|(file, reader)| (0..reader.groups()).map(move |group| (file, reader, group)));
-    // For each class, its subclasses and its instances, as ids that each end in a zero.
-    let found = in_parallel(threads, groups, |(file, reader, group)| {
-        let mut members: HashMap<String, [String; 2]> = HashMap::default();
-        file.naming(reader.scan_group(group, EDGES, &IdRange::default(), &mut |record| {
-            for row in record.rows() {
-                let property = row.get(&snak::PROPERTY).map(|property| property.bytes());
-                let Some(kind) = [SUBCLASS_OF, INSTANCE_OF].iter().position(|name| Some(name.as_bytes()) == property)
-                else {
-                    continue;
-                };
-                if let Some(class) = row
-                    .child(&TARGET)
-                    .and_then(|target| target.text(&value::ID))
-                    .filter(|_| row.int(&claim::TRUTHY) != 0)
-                {
-                    members.entry(class.to_owned()).or_default()[kind]
-                        .extend([&*String::from_utf8_lossy(record.id), "\0"]);
-                }
-            }
-            Ok(())
-        }))?;
-        anyhow::Ok(members)
-    })?;
-    let mut members: HashMap<&str, Vec<&[String; 2]>> = HashMap::default();
-    found.iter().flatten().for_each(|(class, lists)| members.entry(class).or_default().push(lists));
-    let members_of = |class: &str, kind: usize| {
-        members.get(class).into_iter().flatten().flat_map(move |lists| lists[kind].split_terminator('\0'))
-    };
-    let mut reached: HashSet<&str> = classes.iter().map(String::as_str).collect();
-    let mut open: Vec<&str> = reached.iter().copied().collect();
-    while let Some(class) = open.pop() {
-        open.extend(members_of(class, 0).filter(|subclass| reached.insert(subclass)));
-    }
-    let ids =
-        reached.iter().flat_map(|class| members_of(class, 1)).sorted_unstable().dedup().map(str::to_owned).collect();
-    Ok((ids, classes.iter().filter(|class| !members.contains_key(class.as_str())).cloned().collect()))
-}
-
-/// Splits sorted ids into those that the parent has and those that it has not.
-fn present(parent: &Published, ids: Vec<String>, threads: usize) -> Result<(Vec<String>, Vec<String>)> {
+/// Splits ids into those that the parent has and those that it has not.
+fn present(parent: &Published, mut ids: Selection, threads: usize, screen: Screen) -> Result<(Selection, Selection)> {
     let has_entities = parent.manifest.files.iter().any(|file| file.table == Table::Entities);
     let tells = |table| if has_entities { table == Table::Entities } else { table != Table::ClaimsLabels };
-    let found = in_parallel(threads, parent.manifest.files.iter().filter(|file| tells(file.table)), |file| {
-        let mut found = Vec::new();
+    let files = parent.manifest.files.iter().filter(|file| tells(file.table));
+    let (meter, found) = (
+        screen.meter("looking for the ids", files.clone().map(|file| file.rows).sum()),
+        Mutex::new(Selection::default()),
+    );
+    in_parallel(threads, files, |file| {
+        let mut in_file = Selection::default();
         parent.file(file).read(|reader| {
-            reader.scan(&term::COLUMNS[..1], &&ids[..], &mut |record| {
-                found.push(record.id_text());
+            reader.scan(&term::COLUMNS[..1], &ids, &mut |record| {
+                in_file.insert(record.id);
                 Ok(())
             })
         })?;
-        anyhow::Ok(found)
+        found.lock().unwrap_or_else(PoisonError::into_inner).append(in_file);
+        meter.add(file.rows);
+        anyhow::Ok(())
     })?;
-    let found: HashSet<String> = found.into_iter().flatten().collect();
-    Ok(ids.into_iter().partition(|id| found.contains(id)))
+    let found = found.into_inner().unwrap_or_else(PoisonError::into_inner);
+    ids.remove(&found);
+    Ok((found, ids))
 }
 
 fn chunks(parent: &Published) -> Vec<ListedChunk> {

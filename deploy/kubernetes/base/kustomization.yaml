@@ -10,7 +10,7 @@ resources:
   - ../../grafana
   - ../../prometheus
 images:
-  - {name: wikiparq, newTag: 0.2.0}
+  - {name: wikiparq, newTag: 0.3.0}
 configMapGenerator:
   - name: wikiparq
     literals:

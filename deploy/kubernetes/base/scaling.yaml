@@ -19,7 +19,7 @@ spec:
         # Only the management API counts unacknowledged jobs. Over AMQP the queue looks empty while the last ones run.
         protocol: http
         excludeUnacknowledged: "false"
-        queueName: wikiparq.jobs.v2
+        queueName: wikiparq.jobs.v3
         mode: QueueLength
         # Jobs for each worker.
         value: "2"

@@ -10,11 +10,11 @@ use super::bzip2::Bzip2;
 use super::decoder::{Decoder, Next, Plain, Zstd};
 use super::gzip::Gzip;
 use super::input::Input;
-use super::tiling::check_stream_crcs;
-use crate::{Error, Result};
+use super::tiling::Tiling;
+use crate::Result;
 
-/// A member may run this far past its chunk. Official ones are about 70 MB.
-const MAX_OVERHANG: u64 = 256 << 20;
+/// A chunk reads up to about this far past its last unit, unless its last line is longer.
+pub const LOOK_AHEAD_BYTES: u64 = 512 << 10;
 
 /// Reads as whole lines. Chunks whose ranges tile a dump give each of its lines exactly once.
 pub struct Chunk<'a> {
@@ -74,6 +74,11 @@ impl<'a> Chunk<'a> {
         self.frame.as_ref()
     }
 
+    /// How far into the source it has read, in bytes.
+    pub fn offset(&self) -> u64 {
+        self.decoder.offset()
+    }
+
     /// Names a byte of what has been read, for a message.
     pub fn place(&self, offset: u64) -> String {
         let decoded = offset + self.skipped;
@@ -85,11 +90,7 @@ impl<'a> Chunk<'a> {
     /// the checksum is the cause to report.
     pub fn check_unit(&mut self) -> Result<()> {
         let mut discarded = vec![0; 256 << 10];
-        for _ in 0..4096 {
-            if self.decoder.read(&mut discarded)? == 0 {
-                break;
-            }
-        }
+        while self.decoder.read(&mut discarded)? > 0 {}
         Ok(())
     }
 
@@ -105,7 +106,7 @@ impl<'a> Chunk<'a> {
             let frame = self.frame.get_or_insert_default();
             (frame.ended, frame.stream_crcs) = (position, self.decoder.stream_crcs());
             if self.is_whole {
-                check_stream_crcs([&*frame])?;
+                Tiling::default().add_stream_crcs(frame)?;
             }
             self.state = if self.state == State::Owning { State::Finishing } else { State::Done };
         }
@@ -134,7 +135,6 @@ impl<'a> Chunk<'a> {
                     let newline = memchr(b'\n', &out[..count]).inspect(|_| self.state = State::Done);
                     return Ok(newline.map_or(count, |newline| newline + 1));
                 }
-                _ if self.decoder.offset() > self.end.saturating_add(MAX_OVERHANG) => return Err(Error::Uncuttable),
                 _ => return Ok(count),
             }
         }

@@ -36,8 +36,15 @@ pub fn has_member_start(reader: impl Read, bytes: u64) -> Result<bool> {
     Ok(Gzip::new(Input::new(reader, 0)).find_unit(bytes)?.is_some())
 }
 
+/// Where the last member starts in a stretch of a gzip file.
+pub fn last_member_start(bytes: &[u8]) -> Option<usize> {
+    // Only a search from the front uses vector instructions.
+    let candidates: Vec<usize> = memmem::find_iter(bytes, MAGIC).collect();
+    candidates.into_iter().rfind(|&at| decodes(&bytes[at..]))
+}
+
 fn decodes(bytes: &[u8]) -> bool {
-    let mut member = Reader::new(Format::Gzip, bytes);
+    let mut member = Reader::new(Format::Gzip, &bytes[..bytes.len().min(2 * PROOF_BYTES)]);
     match io::copy(&mut member.by_ref().take(PROOF_BYTES as u64), &mut io::sink()) {
         Ok(_) => true,
         // The last member of a truncated file is real too, and its chunk will say so.
@@ -56,11 +63,8 @@ impl Decoder for Gzip<'_> {
                 continue;
             };
             input.consume(at);
-            if input.offset() < end {
-                let ahead = input.peek(2 * PROOF_BYTES)?;
-                if decodes(&ahead[..ahead.len().min(2 * PROOF_BYTES)]) {
-                    return Ok(Some(self.begin_member()));
-                }
+            if input.offset() < end && decodes(input.peek(2 * PROOF_BYTES)?) {
+                return Ok(Some(self.begin_member()));
             }
             input.consume(1);
         }

@@ -14,8 +14,8 @@ mod reframe;
 mod sniff;
 mod tiling;
 
-pub use chunk::Chunk;
-pub use gzip::has_member_start;
+pub use chunk::{Chunk, LOOK_AHEAD_BYTES};
+pub use gzip::{has_member_start, last_member_start};
 pub use lines::Lines;
 pub use sniff::{Form, HEAD_BYTES, as_utf8, sniff, text};
-pub use tiling::{Tiling, check_tiling};
+pub use tiling::Tiling;

@@ -23,5 +23,5 @@ pub use encoder::Encoder;
 pub use fetched::ReadAt;
 pub use reader::Reader;
 pub use selection::Selection;
-pub use wanted::{IdRange, Wanted};
+pub use wanted::{IdRange, IdRanges, Sparse, Wanted};
 pub use writer::{Writer, Written};

@@ -68,6 +68,13 @@ impl Reader {
         self.metadata.metadata().num_row_groups()
     }
 
+    /// The first id of each row group, for a table whose first column is the id.
+    pub fn first_ids(&self) -> Vec<String> {
+        let groups = self.metadata.metadata().row_groups().iter();
+        let first_ids = groups.filter_map(|group| group.columns().first()?.statistics()?.min_bytes_opt());
+        first_ids.map(|id| String::from_utf8_lossy(id).into_owned()).collect()
+    }
+
     /// Every column of a row group, as the file has it.
     pub(crate) fn arrays(&self, group: usize, batch_rows: usize) -> Result<impl Iterator<Item = Result<StructArray>>> {
         self.read(group, &(0..self.metadata.parquet_schema().num_columns()).collect::<Vec<_>>(), None, batch_rows)

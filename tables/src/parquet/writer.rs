@@ -44,7 +44,7 @@ impl<W: Write + Send> Writer<W> {
     /// Adds a record, in a new row group if the open one is full.
     #[inline]
     pub fn push(&mut self, encoder: &mut Encoder, record: Record) -> Result<()> {
-        if encoder.is_full() && record.id != self.max_id {
+        if encoder.is_full() && !record.continues(&self.max_id) {
             self.end_group(encoder)?;
         }
         self.push_to_open_group(encoder, record)

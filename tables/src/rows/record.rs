@@ -26,6 +26,12 @@ impl<'a> Record<'a> {
         (Record { count, packed: first, ..self }, Record { count: self.count - count, packed: rest, ..self })
     }
 
+    /// Whether it belongs with the record before it. Rows without an id are bad lines, and any number may follow.
+    #[inline(always)]
+    pub(crate) fn continues(&self, previous_id: &[u8]) -> bool {
+        self.id == previous_id && !self.id.is_empty()
+    }
+
     /// Its id as text.
     pub fn id_text(&self) -> String {
         String::from_utf8_lossy(self.id).into_owned()

@@ -42,7 +42,7 @@ pub(super) fn block_bytes(plan: &Plan) -> usize {
 pub type CutSink<'a> = dyn FnMut(Set, Table, &str, Cut) -> Result<()> + 'a;
 
 /// Ends a block when it is full, and where the ids' letter changes: otherwise a few properties would make every run
-/// overlap every range of items. An id's rows are never in two blocks.
+/// overlap every range of items. An id's rows are never in two blocks, but rows without an id may be.
 pub struct Cutter {
     block: Vec<u8>,
     limit: usize,
@@ -69,7 +69,7 @@ impl Cutter {
         let letter = record.id.first().copied();
         if (self.block.len() >= self.limit || letter != self.letter)
             && self.rows > 0
-            && record.id != self.id_at(self.last)
+            && !record.continues(self.id_at(self.last))
         {
             self.flush(emit)?;
         }

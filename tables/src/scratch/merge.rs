@@ -33,10 +33,10 @@ pub fn merge(
         opening_order(blocks).into_iter().map(|index| (sort_prefix(blocks[index].min_id.as_bytes()), index)).peekable();
     let mut open = BinaryHeap::<Box<Cursor>>::new();
     loop {
-        // By prefixes a block may be opened a little early, but never late.
-        while let Some((_, index)) =
-            waiting.next_if(|&(prefix, _)| open.peek().is_none_or(|first| prefix <= first.prefix))
-        {
+        while let Some((_, index)) = waiting.next_if(|&(prefix, index)| {
+            let wins_tie = |first: &Cursor| (blocks[index].min_id.as_bytes(), index) < (first.id(), first.index);
+            open.peek().is_none_or(|first| prefix < first.prefix || (prefix == first.prefix && wins_tie(first)))
+        }) {
             let mut cursor = Box::new(Cursor { prefix: 0, index, block: load(index)?, at: 0 });
             if cursor.move_to(0) {
                 open.push(cursor);

@@ -5,6 +5,7 @@
 //! blocks each merge reads.
 
 mod block_list;
+mod census;
 mod cutter;
 mod file;
 mod merge;
@@ -12,6 +13,7 @@ mod run;
 pub mod sidecar;
 pub mod survey;
 
+pub use census::Census;
 pub use cutter::{Cut, CutSink, Cutter};
 pub use file::{Codec, FileWriter};
 pub use merge::{Distinct, merge, opening_order};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use wikiparq_proto::{Partition, Table, sealed};
+use wikiparq_proto::{Partition, PartitionKey, Table, sealed};
 
 use crate::parquet::{Encoder, IdRange, Reader, Writer};
 use crate::rows::{Packer, Record};
@@ -55,22 +55,25 @@ pub fn write(table: Table, partitions: Vec<Partition>) -> Result<Vec<u8>> {
     Ok(writer.finish(&mut encoder)?.out)
 }
 
-/// The partitions that a sidecar lists.
-pub fn read(bytes: Bytes) -> Result<Vec<Partition>> {
+/// The partitions that a sidecar lists for the `wanted` keys.
+pub fn read(bytes: Bytes, wanted: impl Fn(&str) -> bool) -> Result<Vec<Partition>> {
     let damaged = || Error::BadFile("it does not agree with its own checksums".into());
-    let mut partitions = Vec::new();
+    let (mut partitions, mut listed) = (Vec::new(), 0);
     // The parquet crate may panic on a damaged footer, and nothing here outlives that.
     let scan = std::panic::AssertUnwindSafe(|| {
         Reader::open(Arc::new(bytes))?.scan(READ, &IdRange::default(), &mut |record| {
             for row in record.rows() {
-                let partition = row.get(&BLOCKS).and_then(|blocks| sealed::decode::<Partition>(blocks.bytes()));
-                partitions
-                    .push(partition.filter(|partition| partition.rows() == row.int(&ROWS) as u64).ok_or_else(damaged)?);
+                let stored = row.get(&BLOCKS).ok_or_else(damaged)?.bytes();
+                listed += 1;
+                if wanted(&sealed::decode::<PartitionKey>(stored).ok_or_else(damaged)?.key) {
+                    let has_its_rows = |partition: &Partition| partition.rows() == row.int(&ROWS) as u64;
+                    partitions.push(sealed::decode(stored).filter(has_its_rows).ok_or_else(damaged)?);
+                }
             }
             Ok(())
         })
     });
     std::panic::catch_unwind(scan).map_err(|_| damaged())?.map_err(|error| Error::BadFile(error.to_string()))?;
-    let whole = partitions.iter().all(|partition| partition.siblings as usize == partitions.len());
+    let whole = partitions.iter().all(|partition| partition.siblings == listed);
     if whole { Ok(partitions) } else { Err(damaged()) }
 }

@@ -3,13 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
 
+use itertools::Itertools;
 use wikiparq_proto::{Assignment, Block, Merge, Partition, Plan, ScratchFile, Table};
 
 use super::block_list::BlockList;
 use super::cutter::block_bytes;
-use super::run::{KeyError, MAX_KEYS};
-use crate::Result;
-use crate::parquet::{IdRange, Wanted};
+use crate::parquet::IdRange;
 
 /// A merge may have this many full blocks open at once.
 const FAN_IN: u64 = 128;
@@ -24,7 +23,7 @@ const BLOCK_COST: u64 = 2 << 10;
 /// Parts of refs and of losers are held in memory, so they stay small whatever the plan says.
 const MAX_HELD_BYTES: u64 = 32 << 20;
 
-/// The blocks of one table, by key, in the source's order.
+/// The blocks of some keys of one table, by key, in the source's order.
 #[derive(Default)]
 pub struct Survey {
     files: Vec<ScratchFile>,
@@ -33,7 +32,7 @@ pub struct Survey {
 
 impl Survey {
     /// Adds a sidecar's partitions. `chunk` is set if they may hold superseded revisions.
-    pub fn add(&mut self, table: Table, writer: &str, chunk: Option<u32>, partitions: Vec<Partition>) -> Result<()> {
+    pub fn add(&mut self, writer: &str, chunk: Option<u32>, partitions: Vec<Partition>) {
         for Partition { key, path, blocks, footer, .. } in partitions {
             if self.files.last().is_none_or(|file| file.path != path) {
                 self.files.push(ScratchFile { path, footer, writer: writer.to_owned(), chunk });
@@ -42,7 +41,6 @@ impl Survey {
             let list = self.keys.entry(key).or_default();
             blocks.into_iter().for_each(|block| list.push(&Block { file, ..block }));
         }
-        if self.keys.len() > MAX_KEYS { Err(KeyError::TooMany(table).into()) } else { Ok(()) }
     }
 
     /// Puts the keys of `merged` in the place of its own.
@@ -58,7 +56,7 @@ impl Survey {
 
     /// The rows of each key.
     pub fn key_rows(&self) -> BTreeMap<String, u64> {
-        self.keys.iter().map(|(key, blocks)| (key.clone(), blocks.rows)).collect()
+        self.keys.iter().map(|(key, blocks)| (key.clone(), blocks.totals.rows)).collect()
     }
 
     /// Where each key should be cut into parts of about the plan's size.
@@ -81,13 +79,14 @@ impl Survey {
 
     /// Jobs that merge consecutive runs, for the keys whose runs overlap too much to be sorted at once.
     pub fn compactions(&self, plan: &Plan) -> Vec<Assignment> {
-        let budget = FAN_IN * block_bytes(plan) as u64;
+        let budget = merge_budget(plan);
         let mut assignments = Vec::new();
-        for (key, list) in self.keys.iter().filter(|(_, list)| list.bytes > budget) {
-            let blocks = list.to_vec();
-            let overlap = overlap(&blocks);
+        for (key, list) in self.keys.iter().filter(|(_, list)| list.totals.bytes > budget) {
+            let overlap = overlap(list);
             if overlap > budget {
-                let runs = (2 * overlap).div_ceil(budget).max(list.bytes / (4 * JOB_BYTES.1)).min(COMPACTED_RUNS);
+                let blocks = list.to_vec();
+                let runs =
+                    (2 * overlap).div_ceil(budget).max(list.totals.bytes / (4 * JOB_BYTES.1)).min(COMPACTED_RUNS);
                 assignments.extend(blocks.chunks(blocks.len().div_ceil(runs as usize)).map(|blocks| {
                     self.assignment(vec![Merge { key: key.clone(), blocks: blocks.to_vec(), ..Merge::default() }])
                 }));
@@ -108,7 +107,7 @@ impl Survey {
                 (Merge { key: key.clone(), blocks: Vec::new(), from, until, part, parts }, blocks)
             }));
         }
-        let cost = |(_, blocks): &(Merge, BlockList)| blocks.bytes + FILE_COST + BLOCK_COST * blocks.count;
+        let cost = |(_, list): &(Merge, BlockList)| list.totals.bytes + FILE_COST + BLOCK_COST * list.totals.blocks;
         let decoded = |(merge, blocks): (Merge, BlockList)| Merge { blocks: blocks.to_vec(), ..merge };
         share_out(merges, cost).into_iter().map(move |job| self.assignment(job.into_iter().map(decoded).collect()))
     }
@@ -131,9 +130,9 @@ pub fn range_of(merge: &Merge) -> IdRange<'_> {
     IdRange { from: &merge.from, until: merge.until.as_deref() }
 }
 
-/// Whether any merge of an assignment could meet an id from `min` to `max`.
-pub fn touches(assignment: &Assignment, min: &str, max: &str) -> bool {
-    assignment.merges.iter().any(|merge| range_of(merge).overlaps(min.as_bytes(), max.as_bytes()))
+/// The bytes that a merge may have open at once.
+pub(super) fn merge_budget(plan: &Plan) -> u64 {
+    FAN_IN * block_bytes(plan) as u64
 }
 
 /// Splits items into jobs of neighbours, and puts the costliest job first so that the small ones fill in at the end.
@@ -168,15 +167,18 @@ fn by_part(blocks: BlockList, cuts: &[String]) -> Vec<BlockList> {
 }
 
 /// The most bytes that a merge of these blocks has open at once.
-fn overlap(blocks: &[Block]) -> u64 {
-    let (mut open, mut held, mut most) = (BinaryHeap::<Reverse<(&String, u32)>>::new(), 0, 0);
-    for block in super::opening_order(blocks).into_iter().map(|index| &blocks[index]) {
-        while let Some(&Reverse((_, bytes))) = open.peek().filter(|first| *first.0.0 < block.min_id) {
-            held -= u64::from(bytes);
+fn overlap(list: &BlockList) -> u64 {
+    // Blocks of rows without an id are read one after another.
+    let spans = list.iter().filter(|block| !block.max_id.is_empty());
+    let spans = spans.map(|block| (block.min_id, block.max_id, u64::from(block.bytes))).sorted_unstable();
+    let (mut open, mut held, mut most) = (BinaryHeap::<Reverse<(String, u64)>>::new(), 0, 0);
+    for (min_id, max_id, bytes) in spans {
+        while let Some(Reverse((_, closed))) = open.peek().filter(|first| first.0.0 < min_id) {
+            held -= closed;
             open.pop();
         }
-        open.push(Reverse((&block.max_id, block.bytes)));
-        held += u64::from(block.bytes);
+        open.push(Reverse((max_id, bytes)));
+        held += bytes;
         most = most.max(held);
     }
     most
@@ -184,18 +186,18 @@ fn overlap(blocks: &[Block]) -> u64 {
 
 /// The first id of each part but the first. Each is an id that occurs, so no part is empty.
 fn cuts(list: &BlockList, part_bytes: u64) -> Vec<String> {
-    let (total, parts) = (list.bytes, list.bytes.div_ceil(part_bytes));
-    let blocks = if parts > 1 { list.to_vec() } else { Vec::new() };
-    let mut samples: Vec<_> = blocks.iter().map(|block| (&block.sample_id, u64::from(block.bytes))).collect();
-    samples.sort_unstable();
-    let (mut cuts, mut before) = (Vec::<&String>::new(), 0);
-    let first = blocks.iter().map(|block| &block.min_id).min();
-    for (id, bytes) in samples {
+    let (total, parts) = (list.totals.bytes, list.totals.bytes.div_ceil(part_bytes));
+    if parts <= 1 {
+        return Vec::new();
+    }
+    let first = list.iter().map(|block| block.min_id).min();
+    let (mut cuts, mut before) = (Vec::<String>::new(), 0);
+    for (id, bytes) in list.iter().map(|block| (block.sample_id, u64::from(block.bytes))).sorted_unstable() {
         let next = cuts.len() as u64 + 1;
-        if next < parts && before + bytes / 2 >= total / parts * next && Some(id) > cuts.last().copied().or(first) {
+        if next < parts && before + bytes / 2 >= total / parts * next && Some(&id) > cuts.last().or(first.as_ref()) {
             cuts.push(id);
         }
         before += bytes;
     }
-    cuts.into_iter().cloned().collect()
+    cuts
 }

@@ -10,6 +10,7 @@ use wikiparq_tables::schema::{claim, term};
 use wikiparq_tables::scratch::survey::share_out;
 use wikiparq_tables::scratch::{Cut, Cutter, Run};
 
+use super::assigner::Assigner;
 use super::{Context, Output};
 use crate::Result;
 use crate::parts::{self, StoredFile};
@@ -52,7 +53,9 @@ pub(super) fn prepare(context: &Context) -> Result<Output> {
         // Even with no claims left, the sidecars must not be used.
         assignments.resize_with(assignments.len().max(1), Assignment::default);
     }
-    context.assign(Step::Derive, assignments, Record::default())
+    let mut assigner = Assigner::new(context, Step::Derive);
+    assigner.add(assignments)?;
+    Ok(assigner.finish(Record::default()))
 }
 
 /// Whether every chunk has its refs sidecar, and none of them speaks of claims that were superseded.
@@ -114,9 +117,13 @@ fn join(context: &Context, assignment: &Assignment, files: &mut RunFiles) -> Res
     let sink = &mut |set, table, key: &str, cut: Cut| files.write(set, table, key, cut);
     for part in &assignment.parts {
         let mut named = Named { refs: Refs::default(), part };
-        parts::scan_checked(&**store, Stage::of(set, Table::Refs, Step::Seal), part, &mut |record| {
-            named.refs.add_refs(record)
-        })?;
+        parts::scan_checked(
+            &**store,
+            Stage::of(set, Table::Refs, Step::Seal),
+            part,
+            &IdRange::default(),
+            &mut |record| named.refs.add_refs(record),
+        )?;
         for batch in assignment.labels.chunks(4 * store.concurrency()) {
             let readers = in_parallel(store.concurrency(), batch, |labels| StoredFile::of(store, labels).read(Ok))?;
             for (labels, reader) in batch.iter().zip(readers) {

@@ -2,6 +2,7 @@
 
 use serde_json::Value as Json;
 use wikiparq_proto::{Coverage, Figures, Part, Record, Step, Table, UNSPLIT, sealed};
+use wikiparq_tables::parquet::IdRange;
 use wikiparq_tables::schema::{self, Columns, Kind, term};
 
 use super::{Context, Output};
@@ -67,14 +68,16 @@ fn sample(context: &Context, part: &Part) -> Result<Vec<String>> {
 }
 
 fn coverage(context: &Context, parts: &[Part]) -> Result<Coverage> {
+    let every_id = IdRange::default();
     let ids_in = |language: &str| {
         let files =
             parts.iter().filter(|part| part.key == language).map(|part| StoredFile::of(&context.release.store, part));
-        Cursor::new(files.collect(), IDS)
+        Cursor::new(files.collect(), IDS, &every_id)
     };
     let (mut en, mut mul, mut coverage) = (ids_in("en")?, ids_in("mul")?, Coverage::default());
-    while en.id.is_some() || mul.id.is_some() {
-        let is_next = |own: &Cursor, other: &Cursor| own.id.is_some() && (other.id.is_none() || own.id <= other.id);
+    while en.id().is_some() || mul.id().is_some() {
+        let is_next =
+            |own: &Cursor, other: &Cursor| own.id().is_some_and(|id| other.id().is_none_or(|other| id <= other));
         let (has_en, has_mul) = (is_next(&en, &mul), is_next(&mul, &en));
         coverage.with_en += u64::from(has_en);
         coverage.with_mul += u64::from(has_mul);

@@ -1,12 +1,14 @@
 //! Group and compact: merges whose output is again a run.
 
 use wikiparq_proto::{Assignment, Set, Stage, Step, Table};
+use wikiparq_tables::repeats::Losers;
 use wikiparq_tables::scratch::{Cut, Cutter};
 
-use super::{Context, Output, survey};
+use super::{Context, Output, sidecars};
 use crate::blocks::Merger;
+use crate::error::Damage;
 use crate::runs::RunFiles;
-use crate::{JobError, Result};
+use crate::{JobError, Result, losers};
 
 /// Repeats are settled before groups are made, and refs sidecars stay with their chunks.
 pub(super) fn is_grouped(table: Table) -> bool {
@@ -21,24 +23,39 @@ pub(super) fn group(context: &Context) -> Result<Output> {
     let homes = context.plan.sets().iter().flat_map(|&set| Table::ALL.map(|table| (table.home(set), table)));
     let homes: std::collections::BTreeSet<_> =
         homes.filter(|&(_, table)| is_grouped(table) && context.plan.builds(table)).collect();
-    let (mut files, mut needless) = (RunFiles::new(context, homes.iter().copied()), Vec::new());
-    for (set, table) in homes {
-        let assignment = survey::read(context, set, table, &context.partitions(first..end, set, table))?.into_group();
-        merge_runs(context, set, table, &assignment, &mut files)?;
-        needless.extend(assignment.files.into_iter().map(|file| file.path));
+    let (mut assignments, mut damage) = (Vec::new(), Damage::default());
+    for &(set, table) in &homes {
+        let survey = sidecars::survey(context, set, table, &context.partitions(first..end, set, table), |_| true);
+        assignments.extend(damage.note(survey)?.map(|survey| (set, table, survey.into_group())));
     }
+    let losers = losers::read(context, assignments.iter().map(|(_, table, assignment)| (*table, assignment)))?;
+    let mut files = RunFiles::new(context, homes);
+    for (set, table, assignment) in &assignments {
+        damage.note(merge_runs(context, (*set, *table), assignment, &losers, &mut files))?;
+    }
+    damage.check()?;
+    let needless =
+        assignments.into_iter().flat_map(|(.., assignment)| assignment.files).map(|file| file.path).collect();
     Ok(Output { files: files.finish()?, needless, ..Output::default() })
 }
 
 pub(super) fn compact(context: &Context) -> Result<Output> {
     let (set, table) = context.home();
     let mut files = RunFiles::new(context, [(set, table)]);
-    merge_runs(context, set, table, &context.assignment()?, &mut files)?;
+    let assignment = context.assignment()?;
+    let losers = losers::read(context, [(table, &assignment)].into_iter())?;
+    merge_runs(context, (set, table), &assignment, &losers, &mut files)?;
     Ok(Output { files: files.finish()?, ..Output::default() })
 }
 
-fn merge_runs(context: &Context, set: Set, table: Table, assignment: &Assignment, files: &mut RunFiles) -> Result<()> {
-    let (mut merger, mut cutter) = (Merger::new(context, table, assignment)?, Cutter::new(context.plan));
+fn merge_runs(
+    context: &Context,
+    (set, table): (Set, Table),
+    assignment: &Assignment,
+    losers: &Losers,
+    files: &mut RunFiles,
+) -> Result<()> {
+    let (mut merger, mut cutter) = (Merger::new(context, table, assignment, losers), Cutter::new(context.plan));
     for merge in &assignment.merges {
         let mut written = 0;
         let emit = &mut |cut: Cut| {

@@ -1,15 +1,17 @@
-//! What each kind of job does. None of them makes anything visible: they return drafts and a record.
+//! What each kind of job does. They return drafts and a record, and nothing counts until that record is written.
 
+mod assigner;
 mod derive;
 mod figures;
 mod merge;
 mod partition;
 mod seal;
+mod sidecars;
 mod sort;
 mod survey;
 
 use wikiparq_backend::store::Draft;
-use wikiparq_proto::{Assignment, Plan, Record, Set, Stage, Step, Table, Task, sealed};
+use wikiparq_proto::{Assignment, Plan, Record, Set, Stage, Step, Table, Task};
 
 pub use self::figures::{default_key, figures_basis};
 use crate::{Access, JobError, Release, Result};
@@ -77,17 +79,7 @@ impl Context<'_> {
             Step::Compact => self.task.stage.at(Step::Survey).task(0),
             _ => self.last_survey()?.0,
         };
-        Err(JobError::Damaged { writer, cause: format!("{path} is missing or fails its checksum") })
-    }
-
-    /// The output of a job that shares out the work of `step`.
-    fn assign(&self, step: Step, assignments: impl IntoIterator<Item = Assignment>, record: Record) -> Result<Output> {
-        let mut files = Vec::new();
-        for (assignment, index) in assignments.into_iter().zip(0..) {
-            let path = self.release.layout.assignment(self.task.stage.at(step).task(index));
-            files.push(self.release.draft_of(&path, &sealed::encode(&assignment))?);
-        }
-        Ok(Output { record: Record { assignments: Some(files.len() as u32), ..record }, files, ..Output::default() })
+        Err(JobError::damaged(writer, format!("{path} is missing or fails its checksum")))
     }
 
     /// Those of `chunks` that write runs of a table.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wikiparq_proto::{Compression, Input, Layout, ListedChunk, Notes, Record, Stage, Step, Table, sealed};
+use wikiparq_proto::{Compression, Frame, Input, Layout, ListedChunk, Notes, Record, Stage, Step, Table, sealed};
 use wikiparq_tables::dump::{Chunk, Lines};
 use wikiparq_tables::parquet::{IdRange, Reader, Selection, Wanted};
 use wikiparq_tables::processed::Flattener;
@@ -12,7 +12,7 @@ use wikiparq_tables::{BadLine, Error as TableError, Parser, refs, schema};
 use super::{Context, Output};
 use crate::parts::StoredFile;
 use crate::runs::RunFiles;
-use crate::{JobError, Result, source};
+use crate::{JobError, Release, Result, source};
 
 pub(super) fn run(context: &Context) -> Result<Output> {
     let (plan, index) = (context.plan, context.task.index);
@@ -43,12 +43,15 @@ fn range(context: &Context, run: &mut Run, sink: &mut CutSink) -> Result<Record>
     let reader = source::open(context.release, plan, context.access, range.clone())?;
     let chunk =
         Chunk::open(reader, source.compression(), range).map_err(|error| JobError::in_file(&source.location, error))?;
-    let began = chunk.frame().map(|frame| frame.began);
     let mut lines = Lines::new(chunk);
-    match parse(context, &mut lines, Chunk::place, run, sink) {
-        Ok(notes) => Ok(Record { notes: Some(notes), frame: lines.reader().frame().cloned(), ..Record::default() }),
+    let parsed = parse(context, &mut lines, Chunk::place, run, sink);
+    let read_until = lines.reader().offset();
+    let frame = lines.reader().frame().map(|frame| Frame { read_until: Some(read_until), ..frame.clone() });
+    match parsed {
+        Ok(notes) => Ok(Record { notes: Some(notes), frame, ..Record::default() }),
         Err(TableError::BadSource(cause)) => {
-            Err(JobError::BadSource { cause: format!("{}: {cause}", source.location), began })
+            let read = frame.map(|frame| (frame.began, read_until));
+            Err(JobError::BadSource { cause: format!("{}: {cause}", source.location), read })
         }
         Err(other) => Err(other.into()),
     }
@@ -129,10 +132,8 @@ fn processed(context: &Context, chunk: &ListedChunk, run: &mut Run, sink: &mut C
 
 /// Copies the chosen entities' rows from the parent release, and all the names that its claims use.
 fn subset(context: &Context, chunk: &ListedChunk, run: &mut Run, sink: &mut CutSink) -> Result<Record> {
-    let (set, table, path) = (chunk.set(), chunk.table(), context.release.layout.selection());
-    let stored = context.release.get(&path)?.and_then(|bytes| sealed::unseal(&bytes));
-    let lost = || JobError::Fatal(format!("{path} is missing or damaged: run `subset` again"));
-    let (chosen, everything) = (Selection::decode(&stored.ok_or_else(lost)?), IdRange::default());
+    let (set, table) = (chunk.set(), chunk.table());
+    let (chosen, everything) = (selection(context.release)?, IdRange::default());
     let wanted: &dyn Wanted = if table == Table::ClaimsLabels { &everything } else { &chosen };
     for part in chunk.parts.iter().filter(|part| wanted.overlaps(part.min_id.as_bytes(), part.max_id.as_bytes())) {
         StoredFile::of(&context.release.store, part).read(|reader| {
@@ -146,4 +147,14 @@ fn subset(context: &Context, chunk: &ListedChunk, run: &mut Run, sink: &mut CutS
         })?;
     }
     Ok(Record::default())
+}
+
+fn selection(release: &Release) -> Result<Selection> {
+    let path = release.layout.selection();
+    if let Some(selection) = release.message(&path)?.and_then(Selection::from_stored) {
+        return Ok(selection);
+    }
+    let text = release.get(&release.layout.selection_as_text())?.and_then(|bytes| sealed::unseal(&bytes));
+    let text = text.ok_or_else(|| JobError::Fatal(format!("{path} is missing or damaged: run `subset` again")))?;
+    Ok(text.split(|&byte| byte == 0).filter(|id| !id.is_empty()).collect())
 }

@@ -10,9 +10,9 @@ use wikiparq_tables::scratch::Distinct;
 use wikiparq_tables::{Error as TableError, general_path, rows};
 
 use super::{Context, Output};
-use crate::Result;
 use crate::blocks::Merger;
 use crate::parts::Hashed;
+use crate::{Result, losers};
 
 /// Unmapped values are counted by this many paths at most. The data chooses them, so they could be endless.
 const MAX_PATHS: usize = 1000;
@@ -20,9 +20,10 @@ const MAX_PATHS: usize = 1000;
 pub(super) fn run(context: &Context) -> Result<Output> {
     let (table, assignment) = (context.home().1, context.assignment()?);
     let published = context.plan.publishes(table);
+    let losers = losers::read(context, [(table, &assignment)].into_iter())?;
     let mut sorter = Sorter {
         context,
-        merger: Merger::new(context, table, &assignment)?,
+        merger: Merger::new(context, table, &assignment, &losers),
         tallies: Tallies::default(),
         paths: BTreeMap::new(),
     };

@@ -1,62 +1,99 @@
-//! Reads a table's sidecars, and shares out its compactions or its parts.
+//! Shares out a table's compactions or its parts.
+//!
+//! A table with too many blocks to hold is surveyed a batch of keys at a time, and its sidecars are read for each.
 
-use wikiparq_backend::in_parallel;
-use wikiparq_proto::{Record, Set, Stage, Step, Table, Task};
-use wikiparq_tables::Error as TableError;
-use wikiparq_tables::scratch::sidecar;
+use std::collections::{BTreeMap, BTreeSet};
+
+use wikiparq_proto::{Record, Stage, Step, Table, Task};
 use wikiparq_tables::scratch::survey::Survey;
 
-use super::{Context, Output, merge};
-use crate::{JobError, Result};
-
-const MAX_REQUESTS: usize = 96;
+use super::assigner::Assigner;
+use super::{Context, Output, merge, sidecars};
+use crate::Result;
 
 pub(super) fn run(context: &Context) -> Result<Output> {
-    let (stage, (set, table)) = (context.task.stage, context.home());
-    let tasks_of = |stage: Stage, count: u32| (0..count).map(|index| stage.task(index)).collect::<Vec<_>>();
-    let is_derived = table == Table::Refs || (table == Table::ClaimsLabels && context.plan.joins());
-    let derivations = if is_derived { context.record(stage.at(Step::Prepare))?.assignments() } else { 0 };
-    let writers = match derivations {
-        0 => context.partitions(context.chunks()?, set, table),
-        count => tasks_of(stage.at(Step::Derive), count),
-    };
-    let mut survey = read(context, set, table, &writers)?;
-    // The cuts come from the first sidecars alone, so that neither grouping nor compaction can move them.
-    let cuts = survey.cuts(context.plan, table);
+    let writers = Writers::of(context)?;
+    let (census, whole) = sidecars::count(context, &writers.first)?;
+    let batches = census.batches();
+    let whole = whole.zip(batches.first()).map(|(first, keys)| writers.batch(context, first, keys)).transpose()?;
+    let read = |keys: &BTreeSet<&str>| writers.batch(context, survey(context, &writers.first, keys)?, keys);
 
-    if merge::is_grouped(table) && !is_derived {
-        let bounds = context.record(Stage::whole(Step::Arrange))?.group_bounds;
-        if let Some(groups) = bounds.len().checked_sub(1) {
-            survey = read(context, set, table, &tasks_of(Stage::whole(Step::Group), groups as u32))?;
+    if context.task.stage.step == Step::Survey {
+        let mut compactions = Assigner::new(context, Step::Compact);
+        let mut compact = |batch: &Batch| compactions.add(batch.survey.compactions(context.plan));
+        match &whole {
+            Some(batch) => compact(batch)?,
+            None => census.large_batches(context.plan).iter().try_for_each(|keys| compact(&read(keys)?))?,
+        }
+        if compactions.any() {
+            return Ok(compactions.finish(Record { compacting: Some(true), ..Record::default() }));
         }
     }
-    if stage.step == Step::Resurvey {
-        let count = context.record(stage.at(Step::Survey))?.assignments();
-        survey.replace_keys(read(context, set, table, &tasks_of(stage.at(Step::Compact), count))?);
-    } else if let compactions = survey.compactions(context.plan)
-        && !compactions.is_empty()
-    {
-        return context.assign(Step::Compact, compactions, Record { compacting: Some(true), ..Record::default() });
+    let (mut sorts, mut record) = (Assigner::new(context, Step::Sort), Record::default());
+    let mut sort = |Batch { survey, cuts }| {
+        record.key_rows.append(&mut survey.key_rows());
+        sorts.add(survey.into_sorts(&cuts))
+    };
+    match whole {
+        Some(batch) => sort(batch)?,
+        None => batches.iter().try_for_each(|keys| sort(read(keys)?))?,
     }
-    let record = Record { key_rows: survey.key_rows(), ..Record::default() };
-    context.assign(Step::Sort, survey.into_sorts(&cuts), record)
+    Ok(sorts.finish(record))
 }
 
-/// The blocks that some tasks wrote for a table.
-pub(super) fn read(context: &Context, set: Set, table: Table, writers: &[Task]) -> Result<Survey> {
-    let (store, mut survey) = (&context.release.store, Survey::default());
-    // Every other worker may be waiting for this job, and sidecars are small, so it makes many requests at once.
-    let at_once = store.concurrency().pow(2).min(MAX_REQUESTS);
-    for batch in writers.chunks(4 * at_once) {
-        let paths: Vec<_> = batch.iter().map(|&writer| (writer, context.sidecar(writer, set, table))).collect();
-        let sidecars = in_parallel(at_once, paths, |(writer, path)| {
-            let partitions = store.read(&path).map_err(TableError::from).and_then(sidecar::read);
-            partitions.map_err(|error| JobError::blame(writer, &path, error))
-        })?;
-        for (writer, partitions) in batch.iter().zip(sidecars) {
-            let chunk = (writer.stage.step == Step::Partition).then_some(writer.index);
-            survey.add(table, &writer.to_string(), chunk, partitions)?;
-        }
+/// The blocks that hold some keys' rows now, and where each key is cut into parts.
+struct Batch {
+    survey: Survey,
+    cuts: BTreeMap<String, Vec<String>>,
+}
+
+fn survey(context: &Context, writers: &[Task], keys: &BTreeSet<&str>) -> Result<Survey> {
+    let (set, table) = context.home();
+    sidecars::survey(context, set, table, writers, |key| keys.contains(key))
+}
+
+/// The tasks that have written runs of the table.
+struct Writers {
+    first: Vec<Task>,
+    /// If there are any, their runs take the place of all the first ones.
+    groups: Vec<Task>,
+    /// Their runs take the place of those of the same keys.
+    compactions: Vec<Task>,
+}
+
+impl Writers {
+    fn of(context: &Context) -> Result<Writers> {
+        let (stage, (set, table)) = (context.task.stage, context.home());
+        let tasks_of = |stage: Stage, count: u32| (0..count).map(|index| stage.task(index)).collect::<Vec<_>>();
+        let assigned_by = |step| context.record(stage.at(step)).map(|record| record.assignments());
+        let is_derived = table == Table::Refs || (table == Table::ClaimsLabels && context.plan.joins());
+        let first = match if is_derived { assigned_by(Step::Prepare)? } else { 0 } {
+            0 => context.partitions(context.chunks()?, set, table),
+            count => tasks_of(stage.at(Step::Derive), count),
+        };
+        let groups = match merge::is_grouped(table) && !is_derived {
+            true => context.record(Stage::whole(Step::Arrange))?.group_bounds.len().saturating_sub(1) as u32,
+            false => 0,
+        };
+        let compactions = if stage.step == Step::Resurvey { assigned_by(Step::Survey)? } else { 0 };
+        Ok(Writers {
+            first,
+            groups: tasks_of(Stage::whole(Step::Group), groups),
+            compactions: tasks_of(stage.at(Step::Compact), compactions),
+        })
     }
-    Ok(survey)
+
+    /// Follows some keys from the blocks that held them at first.
+    fn batch(&self, context: &Context, first: Survey, keys: &BTreeSet<&str>) -> Result<Batch> {
+        // The cuts come from the first sidecars alone, so that neither grouping nor compaction can move them.
+        let cuts = first.cuts(context.plan, context.home().1);
+        let mut current = if self.groups.is_empty() {
+            first
+        } else {
+            drop(first);
+            survey(context, &self.groups, keys)?
+        };
+        current.replace_keys(survey(context, &self.compactions, keys)?);
+        Ok(Batch { survey: current, cuts })
+    }
 }

@@ -17,6 +17,7 @@ use wikiparq_tables::schema;
 
 use crate::arguments::Get;
 use crate::ids::normal_id;
+use crate::meter::Screen;
 use crate::published::Published;
 use crate::words;
 
@@ -65,7 +66,8 @@ impl<'a> Finder<'a> {
     }
 }
 
-pub(crate) fn run(published: &Published, options: &Get, out: &mut dyn Write) -> Result<()> {
+pub(crate) fn run(published: &Published, options: &Get, screen: Screen, out: &mut dyn Write) -> Result<()> {
+    let meter = screen.spinner("looking up");
     let asked = options.ids.iter().map(|id| normal_id(id).unwrap_or_else(|| id.clone())).collect_vec();
     let ids = asked.iter().cloned().sorted().dedup().collect_vec();
     let finder = Finder { published, threads: options.threads.get().max(published.release.store.concurrency()) };
@@ -89,9 +91,11 @@ pub(crate) fn run(published: &Published, options: &Get, out: &mut dyn Write) -> 
 
     let (present, missing): (Vec<_>, Vec<_>) = asked.iter().partition(|id| found.0.contains_key(*id));
     if options.json {
+        drop(meter);
         present.iter().try_for_each(|id| writeln!(out, "{}", dump_form::entity(id, &found)))?;
     } else {
         let names = readable::Names::find(&finder, &found, &sets, languages)?;
+        drop(meter);
         write!(out, "{}", present.iter().map(|id| readable::entity(id, &found, &names)).join("\n"))?;
     }
     if !missing.is_empty() {

@@ -6,7 +6,7 @@ use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use wikiparq_proto::Compression;
 use wikiparq_tables::Result;
-use wikiparq_tables::dump::{Chunk, Tiling, check_tiling, sniff, text};
+use wikiparq_tables::dump::{Chunk, Tiling, sniff, text};
 
 /// A few bytes can unpack to gigabytes, and those say nothing new.
 const MAX_TEXT: u64 = 4 << 20;
@@ -36,13 +36,16 @@ pub(crate) fn cut(
     compression: Compression,
     starts: impl Iterator<Item = usize> + Clone,
 ) -> Result<Option<Vec<Vec<u8>>>> {
-    let (mut texts, mut frames) = (Vec::new(), Vec::new());
+    let (mut texts, mut tiling) = (Vec::new(), Tiling::default());
     for (start, end) in starts.clone().zip(starts.skip(1).chain([source.len()])) {
         let mut chunk = Chunk::open(&source[start..], compression, start as u64..end as u64)?;
         texts.push(read_all(&mut chunk)?);
-        frames.extend(chunk.frame().cloned());
+        if !tiling.add(chunk.frame(), end as u64)? {
+            return Ok(None);
+        }
     }
-    Ok((check_tiling(&frames)? == Tiling::Reaches(source.len() as u64 * 8)).then_some(texts))
+    assert_eq!(tiling.reached, source.len() as u64 * 8);
+    Ok(Some(texts))
 }
 
 fn read_all(reader: impl Read) -> Result<Vec<u8>> {

@@ -1,10 +1,11 @@
 //! Streams a source that cannot be cut into compressed pieces of whole lines.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use wikiparq_backend::store::Draft;
 use wikiparq_proto::sealed::Checksum;
 use wikiparq_proto::{Piece, Plan, Record, Stage, Step, now_ms};
@@ -12,9 +13,12 @@ use wikiparq_tables::Error as TableError;
 use wikiparq_tables::dump::{HEAD_BYTES, Lines, sniff, text};
 use wikiparq_worker::{Access, JobError, Release, source};
 
-use super::dump::expansion;
-use super::{BadDownload, Feeder, Supply};
+use super::{Feeder, lost_pieces};
 use crate::planner::{Goal, Ledger, Planner};
+use crate::source::checksum::Checked;
+use crate::source::dump::expansion;
+use crate::source::web::Pace;
+use crate::source::{BadDownload, Supply, is_pipe, is_url};
 
 /// Lines go from the thread that unpacks to the thread that packs in batches of this size.
 const BATCH_BYTES: usize = 1 << 20;
@@ -36,13 +40,15 @@ impl<R: Read> Read for Counted<'_, R> {
 
 /// A pipe is known only by its start. If it was read to its end before, this reads it again and compares it all.
 pub(crate) fn check_same_pipe(release: &Release, plan: &Plan, supply: &Supply) -> Result<()> {
-    if !super::is_pipe(plan) {
+    if !is_pipe(plan) {
         return Ok(());
     }
     let (ledger, planner) = (Ledger::load(release, plan)?, Planner::new(plan, Goal::Partition));
-    if planner.chunks(&ledger) == Some(ledger.count(Stage::whole(Step::Ingest))) {
+    let lost = lost_pieces(release, plan, &ledger, &BTreeSet::new())?;
+    // If pieces are needed again, the pipe is compared while they are stored.
+    if planner.chunks(&ledger) == Some(ledger.count(Stage::whole(Step::Ingest))) && lost.is_empty() {
         let (release, plan, supply) = (release.clone(), plan.clone(), supply.clone());
-        Feeder { release, plan, supply, stop: Default::default(), announce: Box::new(drop) }.ingest()?;
+        Feeder { release, plan, supply, window: Default::default(), lost, announce: Box::new(drop) }.ingest()?;
     }
     Ok(())
 }
@@ -51,18 +57,24 @@ impl Feeder {
     /// Pieces that have a record are only compared, so this also shows that a pipe is the one that it was before.
     pub(super) fn ingest(&self) -> Result<()> {
         let (plan, (sender, receiver)) = (&self.plan, sync_channel(4));
-        let reader = match super::is_pipe(plan) {
-            true => self.supply.take_pipe().context("the source was a pipe: pipe it into the same command again")?,
-            false => source::open(&self.release, plan, &Access::Unlimited, 0..plan.source.size)?,
+        let (location, size) = (&plan.source.location, plan.source.size);
+        let reader: Box<dyn Read> = if is_pipe(plan) {
+            self.supply
+                .take_pipe()
+                .context("the source was a pipe, and is needed again: pipe it into the same command")?
+        } else if is_url(location) {
+            let pieces = (0..=plan.piece_at(size - 1)).map(|piece| plan.piece_range(piece)).collect();
+            let download = self.supply.original(plan)?.read(pieces, Pace::Ahead, self.window.stop.clone());
+            Box::new(Checked::new(download, plan.source.sha1.clone()))
+        } else {
+            source::open(&self.release, plan, &Access::Unlimited, 0..size)?
         };
         std::thread::scope(|scope| {
             let packer = scope.spawn(|| self.pack(receiver));
             let unpacked = self.unpack(reader, sender);
             packer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            match unpacked.map_err(|error| JobError::in_file(&plan.source.location, error)) {
-                Err(error @ (JobError::Damaged { .. } | JobError::BadSource { .. })) if plan.fetch => {
-                    bail!(BadDownload(error.to_string()))
-                }
+            match unpacked.map_err(|error| JobError::in_file(location, error)) {
+                Err(error @ JobError::BadSource { .. }) if is_url(location) => bail!(BadDownload(error.to_string())),
                 other => Ok(other?),
             }
         })
@@ -94,11 +106,17 @@ impl Feeder {
     }
 
     fn pack(&self, batches: Receiver<Batch>) -> Result<()> {
-        let (ledger, mut text_offset) = (Ledger::load(&self.release, &self.plan)?, 0);
+        let (release, plan) = (&self.release, &self.plan);
+        let (ledger, mut text_offset, mut ready) = (Ledger::load(release, plan)?, 0, BTreeSet::new());
         for task in (0..).map(|index| Stage::whole(Step::Ingest).task(index)) {
-            let (started, stored) = (now_ms(), ledger.get(task).and_then(|record| record.piece));
+            let known = ledger.get(task).and_then(|record| record.piece);
+            let has_to_be_stored = known.is_none() || self.lost.contains(&task.index);
+            if has_to_be_stored {
+                self.window.wait_for_room(task.index, &mut ready);
+            }
+            let started = now_ms();
             let mut encoder =
-                stored.is_none().then(|| encoder(self.release.draft(&self.release.layout.piece(task)))).transpose()?;
+                has_to_be_stored.then(|| encoder(release.draft(&release.layout.piece(task)))).transpose()?;
             let (mut hash, mut length) = (Checksum::new(), 0);
             let (last, source_bytes) = loop {
                 let Ok(Batch { text, ends }) = batches.recv() else { return Ok(()) };
@@ -110,15 +128,24 @@ impl Feeder {
                 }
             };
             let piece = Piece { text_offset, hash: hash.digest(), last, source_bytes };
-            match (encoder, stored) {
-                (Some(encoder), _) => self.commit(
-                    task,
-                    started,
-                    vec![encoder.finish()?],
-                    Record { piece: Some(piece), ..Record::default() },
-                )?,
-                (None, Some(stored)) if (stored.hash, stored.last) == (piece.hash, last) => {}
-                (None, _) => bail!(source::changed(&self.plan)),
+            if known.is_some_and(|known| (known.hash, known.last) != (piece.hash, last)) {
+                let location = &plan.source.location;
+                ensure!(
+                    !is_url(location),
+                    BadDownload(format!("{location}: it differs from what was downloaded before"))
+                );
+                bail!(source::changed(plan));
+            }
+            ensure!(!self.window.is_closed(), "stopped");
+            if let Some(encoder) = encoder {
+                release.store.commit(vec![encoder.finish()?])?;
+                self.record(task, started, Record { piece: Some(piece), ..Record::default() })?;
+            }
+            if last {
+                break;
+            }
+            if !ledger.has(Stage::whole(Step::Partition).task(task.index)) {
+                ready.insert(task.index + 1);
             }
             text_offset += length;
         }

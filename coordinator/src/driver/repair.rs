@@ -1,0 +1,58 @@
+//! Has the tasks whose files are damaged done again, all in one round.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::Result;
+use itertools::Itertools;
+use tracing::warn;
+use wikiparq_proto::Task;
+
+use super::Driver;
+use crate::source::feed::piece_stage;
+use crate::words;
+
+/// A task whose output is damaged this often has a fault that doing it again does not cure.
+const MAX_REPAIRS: u32 = 4;
+
+#[derive(Default)]
+pub(super) struct Repairs {
+    /// The tasks that this round's jobs have blamed, and what the first job said.
+    blamed: BTreeSet<Task>,
+    first_cause: Option<String>,
+    times: HashMap<Task, u32>,
+}
+
+impl Repairs {
+    /// Returns whether it is worth doing these tasks again.
+    pub(super) fn blame(&mut self, writers: &[Task], cause: &str) -> bool {
+        if writers.is_empty() || writers.iter().any(|writer| self.times.get(writer) == Some(&MAX_REPAIRS)) {
+            return false;
+        }
+        self.blamed.extend(writers);
+        self.first_cause.get_or_insert_with(|| cause.to_owned());
+        true
+    }
+}
+
+impl Driver {
+    /// Whether there is damage, and every job of this round has had its say.
+    pub(super) fn is_repair_due(&mut self) -> bool {
+        if self.repairs.blamed.is_empty() {
+            return false;
+        }
+        self.unanswered.retain(|&task| !self.ledger.has(task));
+        self.unanswered.is_empty()
+    }
+
+    /// Deletes the records of the blamed tasks. A piece keeps its record, which has its hash, and loses its file.
+    pub(super) fn withdraw_damaged(&mut self) -> Result<()> {
+        let Some(cause) = self.repairs.first_cause.take() else { return Ok(()) };
+        let (layout, blamed) = (&self.release.layout, std::mem::take(&mut self.repairs.blamed));
+        warn!("{cause}; done again: {}", words::some(blamed.iter().map(|&task| self.plan.describe(task))));
+        let is_piece = |task: &Task| Some(task.stage) == piece_stage(&self.plan);
+        self.pieces.asked_for.extend(blamed.iter().filter(|task| is_piece(task)).map(|piece| piece.index));
+        blamed.iter().for_each(|&task| *self.repairs.times.entry(task).or_default() += 1);
+        let paths = blamed.iter().map(|task| if is_piece(task) { layout.piece(*task) } else { layout.record(*task) });
+        Ok(self.release.delete(&paths.collect_vec())?)
+    }
+}

@@ -1,0 +1,93 @@
+//! A dump where it lies, in a folder or bucket or on the web, as the coordinator reads it.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use anyhow::{Result, ensure};
+use bytes::{Buf, Bytes};
+use wikiparq_backend::store::Store;
+
+use super::web::{Download, Pace, RemoteFile};
+
+/// At the site's speed a request of this size takes three seconds, so that its latency hardly counts.
+const MAX_REQUEST_BYTES: u64 = 16 << 20;
+/// A reader that may stop at any byte begins with requests of the first size, which grow to the second.
+const ON_DEMAND_BYTES: Range<u64> = 512 << 10..4 << 20;
+
+#[derive(Clone)]
+pub(super) enum Original {
+    Stored {
+        store: Arc<dyn Store>,
+        name: String,
+    },
+    /// The same file on each mirror.
+    Web(Vec<RemoteFile>),
+}
+
+impl Original {
+    /// These ranges, one after another. It is an error to read on once `stop` is set and all that was begun has arrived.
+    pub(super) fn read(&self, ranges: Vec<Range<u64>>, pace: Pace, stop: Arc<AtomicBool>) -> Box<dyn Read + Send> {
+        match self.clone() {
+            Original::Stored { store, name } => joined(ranges.into_iter().map(move |range| {
+                ensure!(!stop.load(Relaxed), "stopped");
+                Ok(store.read_range(&name, range)?)
+            })),
+            Original::Web(mirrors) => {
+                joined(Download::start(&mirrors, ranges.into_iter().flat_map(requests).collect(), pace, stop))
+            }
+        }
+    }
+
+    /// A range, for a reader that may stop early. What the file's `head` holds is not asked for again.
+    pub(super) fn read_lazily(&self, head: &Bytes, range: Range<u64>) -> Box<dyn Read + Send> {
+        let at_hand = head.slice(head.len().min(range.start as usize)..head.len().min(range.end as usize));
+        let (mut ranges, mut start, mut length) =
+            (Vec::new(), range.start + at_hand.len() as u64, ON_DEMAND_BYTES.start);
+        while start < range.end {
+            ranges.push(start..range.end.min(start + length));
+            (start, length) = (start + length, (length + length / 4).min(ON_DEMAND_BYTES.end));
+        }
+        Box::new(at_hand.reader().chain(self.read(ranges, Pace::OnDemand, Arc::default())))
+    }
+
+    /// Whether a range can be read without all that comes before it.
+    pub(super) fn serves_ranges(&self) -> bool {
+        !matches!(self, Original::Web(mirrors) if mirrors.iter().any(|mirror| !mirror.serves_ranges))
+    }
+
+    /// Each of its copies alone.
+    pub(super) fn copies(&self) -> Vec<Original> {
+        match self {
+            Original::Web(mirrors) => mirrors.iter().map(|mirror| Original::Web(vec![mirror.clone()])).collect(),
+            stored => vec![stored.clone()],
+        }
+    }
+}
+
+/// A range as requests of equal size.
+fn requests(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    let length = range.end - range.start;
+    let step = length.div_ceil(length.div_ceil(MAX_REQUEST_BYTES).max(1)).max(1);
+    range.clone().step_by(step as usize).map(move |start| start..range.end.min(start + step))
+}
+
+fn joined(stretches: impl Iterator<Item = Result<Bytes>> + Send + 'static) -> Box<dyn Read + Send> {
+    Box::new(Joined { stretches, current: Bytes::new() })
+}
+
+struct Joined<I> {
+    stretches: I,
+    current: Bytes,
+}
+
+impl<I: Iterator<Item = Result<Bytes>>> Read for Joined<I> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        if self.current.is_empty() {
+            let next = self.stretches.next().transpose();
+            self.current = next.map_err(|error| io::Error::other(format!("{error:#}")))?.unwrap_or_default();
+        }
+        (&mut self.current).reader().read(out)
+    }
+}

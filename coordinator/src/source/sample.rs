@@ -1,0 +1,116 @@
+//! Reads lines from all over a dump, because its start is not like the rest: the oldest items are the largest.
+
+use std::io::{self, Read};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use anyhow::Result;
+use wikiparq_backend::in_parallel;
+use wikiparq_proto::{Input, Plan};
+use wikiparq_tables::Error as TableError;
+use wikiparq_tables::dump::{Chunk, sniff, text};
+
+use super::Supply;
+use super::dump::expansion;
+use super::original::Original;
+use super::web::CONNECTIONS;
+
+const PLACES: u64 = 24;
+/// About so much JSON is read at each. Together they are about what a job sorts at once, so they compress as well.
+const PLACE_JSON: u64 = 4 << 20;
+/// A gzip file can be read only from the start of a member, and one is looked for this far.
+const MAX_SEARCH_BYTES: u64 = 400 << 20;
+/// After so many places, a download is sampled no further once this share of it has been read.
+const MIN_PLACES: u64 = 3;
+const MAX_DOWNLOADED_SHARE: u64 = 8;
+
+/// Some of a dump's lines.
+pub(super) struct Sample {
+    /// The text at each place. It ends anywhere.
+    pub(super) texts: Vec<Vec<u8>>,
+    /// How much of the source they stand for.
+    pub(super) source_bytes: u64,
+    /// What one connection brought, if the source is on the web.
+    pub(super) bytes_per_second: Option<f64>,
+}
+
+/// What has been read of the source, and how long that took.
+#[derive(Default)]
+struct Traffic {
+    bytes: AtomicU64,
+    micros: AtomicU64,
+}
+
+struct Metered<'a>(Box<dyn Read + Send>, &'a Traffic);
+
+impl Read for Metered<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let (began, count) = (Instant::now(), self.0.read(out)?);
+        self.1.bytes.fetch_add(count as u64, Relaxed);
+        self.1.micros.fetch_add(began.elapsed().as_micros() as u64, Relaxed);
+        Ok(count)
+    }
+}
+
+impl Sample {
+    pub(super) fn take(plan: &Plan, supply: &Supply) -> Result<Sample> {
+        let (original, size, traffic) = (supply.original(plan)?, plan.source.size, Traffic::default());
+        let open = |start: u64| Metered(original.read_lazily(&supply.head, start..size), &traffic);
+        let (is_download, place_bytes) =
+            (matches!(original, Original::Web(_)), PLACE_JSON / expansion(plan.source.compression()));
+        let is_small = size <= place_bytes * if is_download { MIN_PLACES } else { PLACES };
+        let mut places = Vec::new();
+        if plan.input() == Input::Ranges && original.serves_ranges() && !is_small {
+            let found = in_parallel(CONNECTIONS, 0..PLACES, |place| {
+                if is_download && place >= MIN_PLACES && traffic.bytes.load(Relaxed) > size / MAX_DOWNLOADED_SHARE {
+                    return Ok(None);
+                }
+                // Steps of the golden ratio spread evenly wherever they stop, and keep no time with the dump's shards.
+                let start = (((place + 1) as f64 * 0.618_033_988_75).fract() * (size - place_bytes) as f64) as u64;
+                read_at(open(start), plan, start, place_bytes)
+            })?;
+            places.extend(found.into_iter().flatten());
+        }
+        if places.is_empty() {
+            let before = traffic.bytes.load(Relaxed);
+            let mut lines = Vec::new();
+            let share = if is_small || !is_download { PLACES } else { MIN_PLACES };
+            let read = text(open(0), sniff(&supply.head)?)?.take(share * PLACE_JSON).read_to_end(&mut lines);
+            unless_bad_source(read)?;
+            places.push((lines, traffic.bytes.load(Relaxed) - before));
+        }
+        let (bytes, seconds) = (traffic.bytes.load(Relaxed) as f64, traffic.micros.load(Relaxed).max(1) as f64 / 1e6);
+        Ok(Sample {
+            source_bytes: places.iter().map(|(_, bytes)| bytes).sum(),
+            texts: places.into_iter().map(|(text, _)| text).collect(),
+            bytes_per_second: is_download.then_some(bytes / seconds),
+        })
+    }
+}
+
+/// The text of about `length` bytes of the source, from the first unit after `start` on, and how many they were.
+fn read_at(reader: impl Read, plan: &Plan, start: u64, length: u64) -> Result<Option<(Vec<u8>, u64)>> {
+    let range = start..plan.source.size.min(start + MAX_SEARCH_BYTES);
+    let Some(mut chunk) = unless_bad_source(Chunk::open(reader, plan.source.compression(), range))? else {
+        return Ok(None);
+    };
+    let Some(began) = chunk.frame().map(|frame| frame.began / 8) else { return Ok(None) };
+    let (mut text, mut step, mut end) = (Vec::new(), vec![0; 64 << 10], began);
+    // The read that passes the length has only begun its bzip2 block, so it is left out.
+    while let Some(count @ 1..) = unless_bad_source(chunk.read(&mut step))?
+        && chunk.offset() <= began + length
+        && (text.len() as u64) < 4 * PLACE_JSON
+    {
+        text.extend_from_slice(&step[..count]);
+        end = chunk.offset();
+    }
+    Ok((end > began).then_some((text, end - began)))
+}
+
+/// What is wrong with the source is for the release to say.
+fn unless_bad_source<T>(result: Result<T, impl Into<TableError>>) -> Result<Option<T>> {
+    match result.map_err(Into::into) {
+        Err(TableError::BadSource(_)) => Ok(None),
+        other => Ok(Some(other?)),
+    }
+}
