@@ -89,6 +89,14 @@ services:
     <<: *wikiparq
     # `up` leaves it out, and `run` starts it.
     profiles: [commands]
+    environment:
+      <<: *environment
+      # `publish` needs it, and with `run --user` there is no home folder.
+      HF_XET_CACHE: /tmp/xet
+      # These come from the shell, and are unset if it lacks them.
+      HF_TOKEN:
+      WIKIPARQ_CONTACT:
+      WIKIPARQ_MIRROR:
     volumes: ["${WIKIPARQ_DUMPS:-../examples}:/dumps:ro"]
 
   # A coordinator comes and goes. This serves the release's state from the store, for the dashboards and alerts.

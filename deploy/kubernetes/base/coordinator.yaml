@@ -23,7 +23,10 @@ items:
               name: coordinator
               image: wikiparq
               args: [release, latest]
-              envFrom: [{configMapRef: {name: wikiparq}}, {secretRef: {name: wikiparq-s3, optional: true}}]
+              envFrom:
+                - configMapRef: {name: wikiparq}
+                - secretRef: {name: wikiparq-s3, optional: true}
+                - secretRef: {name: wikiparq-hub, optional: true}
               env: [{name: WIKIPARQ_AMQP, valueFrom: {secretKeyRef: {name: wikiparq-broker, key: url}}}]
               resources:
                 requests: {cpu: 500m, memory: 1Gi}
@@ -31,6 +34,8 @@ items:
               ports: [{name: metrics, containerPort: 9100}]
               securityContext:
                 {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+              volumeMounts: [{name: cache, mountPath: /cache}]
+          volumes: [{name: cache, emptyDir: {}}]
 
   - apiVersion: batch/v1
     kind: CronJob

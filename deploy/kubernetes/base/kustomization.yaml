@@ -15,6 +15,8 @@ configMapGenerator:
   - name: wikiparq
     literals:
       - AWS_REGION=us-east-1
+      # `publish` needs it, and the home folder is read-only.
+      - HF_XET_CACHE=/cache/xet
       - WIKIPARQ_LOG_FORMAT=json
       - WIKIPARQ_METRICS=0.0.0.0:9100
       - WIKIPARQ_STORE=s3://wikiparq

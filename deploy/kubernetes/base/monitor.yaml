@@ -18,7 +18,10 @@ spec:
         - name: monitor
           image: wikiparq
           args: [status, --metrics, $(WIKIPARQ_METRICS)]
-          envFrom: [{configMapRef: {name: wikiparq}}, {secretRef: {name: wikiparq-s3, optional: true}}]
+          envFrom:
+            - configMapRef: {name: wikiparq}
+            - secretRef: {name: wikiparq-s3, optional: true}
+            - secretRef: {name: wikiparq-hub, optional: true}
           resources:
             requests: {cpu: 50m, memory: 256Mi}
             limits: {memory: 2Gi}
@@ -26,3 +29,5 @@ spec:
           readinessProbe: {httpGet: {path: /healthz, port: metrics}}
           livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5}
           securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+          volumeMounts: [{name: cache, mountPath: /cache}]
+      volumes: [{name: cache, emptyDir: {}}]

@@ -21,7 +21,8 @@ spec:
         excludeUnacknowledged: "false"
         queueName: wikiparq.jobs.v3
         mode: QueueLength
-        # Jobs for each worker.
+        # Jobs for each worker: its threads. While a source is fetched, a coordinator queues only twice that for each
+        # worker, so a higher value would keep the workers few.
         value: "2"
       authenticationRef: {name: broker}
 ---

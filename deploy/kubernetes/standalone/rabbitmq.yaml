@@ -35,6 +35,7 @@ spec:
             - {name: RABBITMQ_DEFAULT_PASS, valueFrom: {secretKeyRef: {name: wikiparq-broker, key: password}}}
           resources:
             requests: {cpu: 250m, memory: 512Mi}
+            # Keep the watermark in servers/rabbitmq.conf well below this.
             limits: {memory: 2Gi}
           ports: [{name: amqp, containerPort: 5672}, {name: metrics, containerPort: 15692}]
           readinessProbe: {tcpSocket: {port: amqp}}
