@@ -1,5 +1,6 @@
 """A dump site on loopback, which misbehaves on request."""
 
+import functools
 import hashlib
 import re
 import select
@@ -20,6 +21,8 @@ class Request:
     arrived: float
     # The first and last byte that were asked for.
     range: tuple[int, int] | None
+    # The size of the reply's body.
+    sent: int = 0
 
     @property
     def start(self):
@@ -36,8 +39,21 @@ class Reply:
     tells_length: bool = True
 
 
-def dump_path(date, extension="gz"):
-    return f"{FOLDER}{date}/wikidata-{date}-all.json.{extension}"
+# Closes the connection without a word.
+HANG_UP = Reply(0)
+
+
+def dump_path(date, extension="gz", folder=None):
+    return f"{FOLDER}{folder or date}/wikidata-{date}-all.json.{extension}"
+
+
+def checksums_path(date, folder=None):
+    return f"{FOLDER}{folder or date}/wikidata-{date}-sha1sums.txt"
+
+
+@functools.lru_cache(maxsize=4)
+def etag(data):
+    return f'"{zlib.crc32(data):x}"'
 
 
 class Site(ThreadingHTTPServer):
@@ -54,9 +70,9 @@ class Site(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def publish(self, date, data, extension="gz", finished=True):
+    def publish(self, date, data, extension="gz", finished=True, folder=None):
         """Adds a dump and, if it is finished, its line in the checksum file. Returns its URL."""
-        path, sums = dump_path(date, extension), f"{FOLDER}{date}/wikidata-{date}-sha1sums.txt"
+        path, sums = dump_path(date, extension, folder), checksums_path(date, folder)
         self.files[path] = data
         if finished:
             entry = f"{hashlib.sha1(data).hexdigest()}  {path.rsplit('/', 1)[1]}\n"
@@ -69,6 +85,10 @@ class Site(ThreadingHTTPServer):
     def starts(self):
         """Where each request for a dump began."""
         return [request.start for request in self.requests if ".json" in request.path]
+
+    def sent(self):
+        """How many bytes of dumps have gone out."""
+        return sum(request.sent for request in self.requests if ".json" in request.path)
 
     def verify_request(self, connection, address):
         self.connections = [*filter(is_open, self.connections), connection]
@@ -86,7 +106,7 @@ class Site(ThreadingHTTPServer):
         if request.path not in self.files:
             return Reply(404)
         data = self.files[request.path]
-        headers = {"ETag": f'"{zlib.crc32(data):x}"'}
+        headers = {"ETag": etag(data)}
         if not request.range:
             return Reply(200, data, headers)
         if request.start >= len(data):
@@ -120,6 +140,10 @@ class Handler(BaseHTTPRequestHandler):
         site.requests.append(request)
         proper = site.reply_to(request)
         reply = site.tamper(request, proper) or proper
+        if reply is HANG_UP:
+            self.close_connection = True
+            return
+        request.sent = len(reply.body[: reply.cut])
         self.send_response(reply.status)
         for name, value in reply.headers.items():
             self.send_header(name, value)

@@ -2,24 +2,25 @@
 
 import bz2
 import gzip
+import hashlib
 import json
+import re
 import threading
 import time
 from dataclasses import replace
 
 import pytest
+from downloads import NEW, OLD, RANGE, members, once, refusing
 from harness import wikiparq
-from mock_site import FOLDER, Reply, Site, dump_path
-from small_dumps import Outcome, flipped, in_pieces, item, noisy_items, official, release, zstd
+from mock_site import FOLDER, Reply, checksums_path, dump_path
+from small_dumps import Outcome, flipped, item, noisy_items, official, release, zstd
 
-OLD, NEW = "20260921", "20260928"
-# The smallest range that is downloaded.
-RANGE = 1 << 20
+pytest_plugins = ["downloads"]
 
 
 def uncompressed_members(entities):
     """A gzip file that takes many ranges, and is quick to make."""
-    return in_pieces(lambda text: gzip.compress(text, 0, mtime=0), official(entities), 100_000)
+    return members(official(entities))
 
 
 ENTITIES = noisy_items(330, 20_000)
@@ -27,12 +28,8 @@ DUMP = uncompressed_members(ENTITIES)
 LAST_RANGE = len(DUMP) // RANGE * RANGE
 OTHER_ENTITIES = noisy_items(330, 20_000, seed=2)
 SMALL = gzip.compress(official([item(1)]))
-
-
-@pytest.fixture
-def site():
-    with Site() as site:
-        yield site
+# Nothing but the published checksum covers the time in a member's header.
+A_TIME = DUMP.index(DUMP[:8], 2 * RANGE) + 4
 
 
 @pytest.fixture
@@ -45,16 +42,6 @@ def run(site, tmp_path):
         return Outcome(store / date, done.stdout, done.stderr)
 
     return run
-
-
-def once(at, change):
-    """Changes the reply to the first request that starts at byte `at`."""
-    pending = {at: change}
-    return lambda request, reply: pending.pop(request.start, lambda reply: None)(reply)
-
-
-def refusing_the_last_range(request, reply):
-    return Reply(403) if request.start == LAST_RANGE else None
 
 
 def latest_name(outcome):
@@ -191,16 +178,79 @@ def test_a_wrong_checksum_prevents_the_release(site, run):
     run("latest", expect=1).assert_refused(dump_path(NEW), "SHA-1")
 
 
-@pytest.mark.parametrize("damage", ["noticed by gzip", "noticed only by the checksum"])
-def test_a_rerun_does_not_trust_bad_bytes(site, run, damage):
-    # Nothing but the published checksum covers the time in a member's header.
-    header = DUMP.index(DUMP[:8], 2 * RANGE) - 2 * RANGE
-    at = header + (500 if damage == "noticed by gzip" else 4)
+def test_a_byte_that_fails_its_crc_is_fetched_again_in_the_same_run(site, run):
     site.publish(NEW, DUMP)
-    site.tamper = once(2 * RANGE, lambda reply: replace(reply, body=flipped(reply.body, at)))
-    run("latest", expect=1).assert_refused(dump_path(NEW))
-    run("latest").assert_holds(ENTITIES)
+    site.tamper = once(2 * RANGE, lambda reply: replace(reply, body=flipped(reply.body, A_TIME % RANGE + 500)))
+    outcome = run("latest")
+    outcome.assert_holds(ENTITIES)
+    assert f"byte {A_TIME + 500} came wrong" in outcome.stderr
     assert site.starts().count(2 * RANGE) == 2
+
+
+@pytest.fixture
+def discarded(site, run):
+    """A `latest` has failed on a wrong byte that only the published checksum covers."""
+
+    def fail(at=A_TIME):
+        site.publish(OLD, DUMP)
+        site.files[dump_path(OLD)] = flipped(DUMP, at)
+        outcome = run("latest", date=OLD, expect=1)
+        outcome.assert_refused(dump_path(OLD), "SHA-1")
+        site.files[dump_path(OLD)] = DUMP
+        return outcome
+
+    return fail
+
+
+@pytest.mark.parametrize("at", [4, A_TIME], ids=["first megabyte", "later"])
+@pytest.mark.parametrize("command", ["release", "resume"])
+def test_a_failed_checksum_does_not_block_the_next_run(site, run, discarded, command, at):
+    outcome = discarded(at)
+    assert not list(outcome.folder.parent.rglob("*.parquet"))
+    site.requests.clear()
+    if command == "release":
+        run("latest")
+    else:
+        wikiparq("resume", "--store", outcome.folder.parent)
+    outcome.assert_holds(ENTITIES)
+    assert site.sent() >= len(DUMP) and site.starts().count(2 * RANGE) == 1
+
+
+def test_a_failed_checksum_does_not_block_a_dump_that_is_published_anew(site, run, discarded):
+    discarded()
+    site.withdraw(OLD)
+    site.publish(OLD, SMALL)
+    run("latest", date=OLD).assert_holds([item(1)])
+
+
+@pytest.mark.parametrize("at", [4, A_TIME], ids=["first megabyte", "later"])
+def test_a_failed_checksum_does_not_block_the_next_week(site, run, discarded, at):
+    discarded(at)
+    site.publish(NEW, SMALL)
+    site.requests.clear()
+    newest = run("latest")
+    newest.assert_holds([item(1)])
+    assert latest_name(newest) == NEW
+    assert site.sent() < RANGE
+
+
+BAD_DUMPS = {
+    "a bad CRC": lambda: flipped(DUMP, A_TIME + 500),
+    "a bad line": lambda: uncompressed_members([*ENTITIES[:200], b"{oops", *ENTITIES[200:]]),
+    "no end": lambda: DUMP[:-50_000],
+}
+
+
+@pytest.mark.parametrize("fault", BAD_DUMPS)
+def test_a_dump_that_stays_bad_does_not_hold_back_a_newer_one(site, run, fault):
+    site.publish(OLD, BAD_DUMPS[fault]())
+    bad = run("latest", date=OLD, expect=1)
+    bad.assert_refused(dump_path(OLD))
+    site.publish(NEW, SMALL)
+    newest = run("latest")
+    newest.assert_holds([item(1)])
+    assert latest_name(newest) == NEW and f"{OLD} cannot be finished" in newest.stderr
+    assert not (bad.folder / "manifest.json").exists()
 
 
 def test_a_dump_that_is_still_being_written_is_passed_over(site, run):
@@ -209,8 +259,84 @@ def test_a_dump_that_is_still_being_written_is_passed_over(site, run):
     # The checksum file is there, but only for the other format.
     site.publish(NEW, bz2.compress(official([item(2)])), "bz2")
     site.publish("20261005", DUMP[:RANGE], finished=False)
-    run(NEW, expect=1).assert_refused(NEW, "still being written")
-    run("latest", date=OLD).assert_holds([item(1)])
+    run(NEW, "--format", "gz", expect=1).assert_refused(NEW, "still being written")
+    run("latest", "--format", "gz", date=OLD).assert_holds([item(1)])
+    run("latest").assert_holds([item(2)])
+    assert not {dump_path(NEW), dump_path("20261005")} & {request.path for request in site.requests}
+
+
+@pytest.mark.parametrize("source", ["latest", "20260929", NEW], ids=["latest", "the file's date", "the folder's date"])
+def test_a_file_may_be_dated_later_than_its_folder(site, run, source):
+    site.publish(OLD, gzip.compress(official([item(2)])))
+    url = site.publish("20260929", SMALL, folder=NEW)
+    # Most folders hold other things.
+    site.files[f"{FOLDER}20260929/wikidata-20260929-truthy-BETA.nt.gz"] = SMALL
+    site.files[f"{FOLDER}20260930/wikidata-20260930-lexemes.json.gz"] = SMALL
+    outcome = run(source, date="20260929")
+    outcome.assert_holds([item(1)])
+    origin = outcome.manifest["source"]
+    assert (origin["name"], origin["date"], origin["sha1"]) == (url, "20260929", hashlib.sha1(SMALL).hexdigest())
+
+
+@pytest.mark.parametrize(
+    ("larger", "is_bz2_finished", "taken"), [("gz", True, "bz2"), ("bz2", True, "gz"), ("gz", False, "gz")]
+)
+def test_the_smaller_finished_file_of_the_newest_dump_is_taken(site, run, larger, is_bz2_finished, taken):
+    site.publish(OLD, bz2.compress(official([item(2)])), "bz2")
+    entities = {extension: ENTITIES[: 2 if extension == larger else 1] for extension in ("gz", "bz2")}
+    site.publish(NEW, gzip.compress(official(entities["gz"])))
+    site.publish(NEW, bz2.compress(official(entities["bz2"])), "bz2", finished=is_bz2_finished)
+    outcome = run("latest")
+    outcome.assert_holds(entities[taken])
+    assert outcome.manifest["source"]["name"] == site.url + dump_path(NEW, taken)
+
+
+@pytest.mark.parametrize("source", ["latest", NEW])
+def test_a_release_keeps_its_format_when_a_smaller_file_appears(site, run, source):
+    url = site.publish(NEW, DUMP)
+    site.tamper = refusing(LAST_RANGE)
+    run(source, expect=1)
+    site.tamper = lambda request, reply: None
+    site.publish(NEW, bz2.compress(official([item(2)])), "bz2")
+    outcome = run(source)
+    outcome.assert_holds(ENTITIES)
+    assert outcome.manifest["source"]["name"] == url and site.starts().count(RANGE) == 1
+    assert "already released" in run(source).stdout
+
+
+@pytest.mark.parametrize("source", ["latest", NEW])
+@pytest.mark.parametrize("cause", ["404 Not Found", "is missing", "does not list it"])
+def test_a_wrong_folder_a_missing_checksum_file_and_an_unfinished_dump_are_told_apart(site, run, source, cause):
+    site.publish(NEW, SMALL, finished=cause == "404 Not Found")
+    if cause == "does not list it":
+        site.files[checksums_path(NEW)] = f"{'0' * 40}  wikidata-{NEW}-all.ttl.gz\n".encode()
+    outcome = run(source, mirror="/wrong/" if cause == "404 Not Found" else FOLDER, expect=1)
+    outcome.assert_refused(site.url, "--mirror" if cause == "404 Not Found" else f"wikidata-{NEW}-sha1sums.txt")
+    assert [said for said in ("404 Not Found", "is missing", "does not list it") if said in outcome.stderr] == [cause]
+    assert site.starts() == []
+
+
+def test_a_date_without_a_dump_is_not_given_another(site, run):
+    site.publish(OLD, SMALL)
+    run("20260923", date=OLD, expect=1).assert_refused("20260923", "no such file")
+
+
+@pytest.mark.parametrize("command", ["release", "resume"])
+@pytest.mark.parametrize("given_by", ["option", "variable"])
+def test_the_contact_is_in_the_user_agent(site, run, tmp_path, command, given_by):
+    contact = "ada@example.org"
+    options, env = (["--contact", contact], {}) if given_by == "option" else ([], {"WIKIPARQ_CONTACT": contact})
+    site.publish(NEW, DUMP)
+    if command == "release":
+        run("latest", *options, env=env)
+    else:
+        site.tamper = refusing(LAST_RANGE)
+        run("latest", expect=1)
+        site.tamper, site.requests = lambda request, reply: None, []
+        wikiparq("resume", "--store", tmp_path / "store", *options, env=env)
+    [agent] = {request.headers["user-agent"] for request in site.requests}
+    assert re.fullmatch(rf"wikiparq/\S+ \({contact}; .+\)", agent)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and contact.encode() in path.read_bytes()]
 
 
 def test_a_site_without_dumps_says_so(site, run):
@@ -243,7 +369,7 @@ def test_chunks_are_partitioned_before_the_download_ends(site, run, tmp_path):
 @pytest.mark.parametrize("command", ["release", "resume"])
 def test_a_download_resumes(site, run, command):
     url = site.publish(NEW, DUMP)
-    site.tamper = refusing_the_last_range
+    site.tamper = refusing(LAST_RANGE)
     outcome = run(url, expect=1)
     site.tamper = lambda request, reply: None
     if command == "release":
@@ -266,7 +392,7 @@ def test_latest_that_is_already_released_downloads_nothing(site, run):
 def unfinished(site, run):
     """An earlier `latest` broke off, and a newer dump has appeared since."""
     site.publish(OLD, DUMP)
-    site.tamper = refusing_the_last_range
+    site.tamper = refusing(LAST_RANGE)
     outcome = run("latest", date=OLD, expect=1)
     site.tamper = lambda request, reply: None
     site.publish(NEW, SMALL)
@@ -289,11 +415,36 @@ def test_an_unfinished_dump_that_the_site_has_dropped_does_not_block_latest(site
 
 
 def test_a_dry_run_reads_only_a_sample(site, run, tmp_path):
-    url = site.publish(NEW, DUMP)
+    url = site.publish(NEW, large := members(official(ENTITIES * 8), level=0, size=400_000))
     plan = run("latest", "--dry-run").stdout
-    assert url in plan and "copy of the source" in plan
-    assert site.starts() == [0]
+    assert url in plan and "copy of the source" in plan and "the download takes" in plan
+    assert site.sent() < len(large) / 4 and max(site.starts()) > len(large) / 2
     assert not (tmp_path / "store").exists()
+
+
+def test_a_slow_download_shows_progress_on_standard_error(site, run):
+    site.publish(NEW, DUMP)
+    site.tamper = once(LAST_RANGE, lambda reply: time.sleep(3))
+    outcome = run("latest")
+    assert re.search(r"\d+%, .* left: fetch \d/7", outcome.stderr)
+    assert "%" not in outcome.stdout and "\x1b" not in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("step", "is_slow"),
+    [("looking for the dump", lambda request: request.path == FOLDER), ("examining", lambda request: request.start)],
+    ids=["listing", "sample"],
+)
+def test_a_slow_dry_run_says_what_it_is_doing(site, run, step, is_slow):
+    def dawdle_once(request, reply):
+        if is_slow(request):
+            site.tamper = lambda request, reply: None
+            time.sleep(3)
+
+    site.publish(NEW, DUMP)
+    site.tamper = dawdle_once
+    outcome = run("latest", "--dry-run")
+    assert step in outcome.stderr and step not in outcome.stdout
 
 
 def test_credentials_are_sent_but_neither_shown_nor_stored(site, tmp_path):
@@ -311,7 +462,7 @@ def test_a_part_of_a_dump_is_not_taken_for_the_dump_of_its_date(site, run, tmp_p
     assert "--name" in run("latest", expect=1).stderr
 
 
-def test_a_rerun_keeps_nothing_that_was_made_from_bytes_that_it_fetches_again(site, run):
+def test_nothing_is_kept_that_was_made_from_bytes_that_are_fetched_again(site, run):
     """One bad byte changes a label in a chunk that succeeds, and another breaks the next chunk."""
     text = official(ENTITIES)
     site.publish(NEW, text)
@@ -319,8 +470,8 @@ def test_a_rerun_keeps_nothing_that_was_made_from_bytes_that_it_fetches_again(si
     label = spoiled.index(b'"value":"', 100_000) + 9
     spoiled[label], spoiled[label + 300_000] = ord("!"), 0xFF
     site.tamper = once(RANGE, lambda reply: replace(reply, body=bytes(spoiled)))
-    run("latest", "--chunk-size", "100KB", expect=1)
     run("latest", "--chunk-size", "100KB").assert_holds(ENTITIES)
+    assert site.starts().count(RANGE) == 2
 
 
 def test_a_signed_url_needs_no_access_to_the_checksum(site, run):
