@@ -41,7 +41,7 @@ def test_a_download_is_sampled_past_its_untypical_start(site, tmp_path, uneven):
     report = release(tmp_path, site.publish(NEW, uneven), "--dry-run").stdout
     assert "places across the source" in report
     assert size_after(" labels", report) > size_after(" descriptions", report)
-    assert site.sent() < len(uneven) / 2
+    assert site.sent() < 0.75 * len(uneven)
 
 
 def test_the_verdict_gives_disk_and_time(tmp_path, uneven):

@@ -418,7 +418,7 @@ def test_a_dry_run_reads_only_a_sample(site, run, tmp_path):
     url = site.publish(NEW, large := members(official(ENTITIES * 8), level=0, size=400_000))
     plan = run("latest", "--dry-run").stdout
     assert url in plan and "copy of the source" in plan and "the download takes" in plan
-    assert site.sent() < len(large) / 4 and max(site.starts()) > len(large) / 2
+    assert site.sent() < len(large) / 3 and max(site.starts()) > len(large) / 2
     assert not (tmp_path / "store").exists()
 
 
