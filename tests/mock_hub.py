@@ -8,13 +8,15 @@ import hashlib
 import json
 import re
 import threading
-from collections import namedtuple
+from collections import Counter, defaultdict, namedtuple
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
 TOKEN = "dummy"
 PAGE_ENTRIES = 40
+# The Hub's limits on the files in one request, and on the entries of a folder.
+MAX_PREUPLOADS, MAX_LFS_FILES, MAX_FOLDER_ENTRIES = 1_000, 25_000, 10_000
 
 # `files` is the whole revision as the commit left it.
 Commit = namedtuple("Commit", "dataset revision added deleted files")
@@ -51,6 +53,11 @@ def tree_entry(path, content):
     return entry
 
 
+def fullest_folder(paths):
+    entries = {tuple(path.split("/")[:depth]) for path in paths for depth in range(1, path.count("/") + 2)}
+    return max(Counter(entry[:-1] for entry in entries).values(), default=0)
+
+
 def found(mapping, name):
     if name not in mapping:
         raise Refusal(404)
@@ -70,6 +77,8 @@ class MockHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.datasets, self.commits, self.requests = {}, [], []
+        # Large files' content by SHA-256, for each dataset; and whether the token may create repositories.
+        self.stored, self.may_create = defaultdict(dict), True
         self.before = self.after = lambda request: None
         self.lock = threading.Lock()
 
@@ -97,6 +106,8 @@ class MockHub(ThreadingHTTPServer):
 
     def change(self, name, request, body):
         if request.action == "create":
+            if not self.may_create:
+                raise Refusal(403)
             asked = json.loads(body)
             add_new(self.datasets, f"{asked['organization']}/{asked['name']}", Dataset())
             return {"url": self.url}
@@ -104,6 +115,8 @@ class MockHub(ThreadingHTTPServer):
         match request:
             case "POST", "preupload", _:
                 paths = [file["path"] for file in json.loads(body)["files"]]
+                if len(paths) > MAX_PREUPLOADS:
+                    raise Refusal(413)
                 return {"files": [{"path": path, "uploadMode": "lfs" if is_lfs(path) else "regular"} for path in paths]}
             case "POST", "commit", branch:
                 self.commit(name, branch, [json.loads(line) for line in body.splitlines()])
@@ -121,13 +134,23 @@ class MockHub(ThreadingHTTPServer):
 
     def commit(self, name, branch, lines):
         branches = self.datasets[name].branches
-        values = {key: [line["value"] for line in lines if line["key"] == key] for key in ("file", "deletedFile")}
+        keys, stored = ("file", "lfsFile", "deletedFile"), self.stored[name]
+        values = {key: [line["value"] for line in lines if line["key"] == key] for key in keys}
+        if len(values["lfsFile"]) > MAX_LFS_FILES:
+            raise Refusal(413)
         added = {file["path"]: base64.b64decode(file["content"]) for file in values["file"]}
+        stored |= {hashlib.sha256(content).hexdigest(): content for path, content in added.items() if is_lfs(path)}
+        for file in values["lfsFile"]:
+            if file["algo"] != "sha256" or len(stored.get(file["oid"], b"")) != file["size"]:
+                raise Refusal(400)
+            added[file["path"]] = stored[file["oid"]]
         deleted = {file["path"] for file in values["deletedFile"]}
         files = found(branches, branch) | added
         for path in deleted:
             found(files, path)
             del files[path]
+        if fullest_folder(files) > MAX_FOLDER_ENTRIES:
+            raise Refusal(400)
         branches[branch] = files
         self.commits.append(Commit(name, branch, set(added), deleted, files))
 

@@ -325,6 +325,6 @@ def test_a_store_without_room_is_refused_with_the_filters_that_would_fit(tmp_pat
     try:
         release(tmp_path, source, expect=1).assert_refused("not enough space", "would fit", "--tables labels")
         assert not list(tmp_path.glob("store/**/plan"))
-        assert "at the peak" in release(tmp_path, source, "--dry-run").stdout
+        assert "it does not fit" in release(tmp_path, source, "--dry-run").stdout
     finally:
         source.unlink()

@@ -167,7 +167,7 @@ def test_a_partition_with_a_flipped_bit_is_made_again(cluster, proxy, source, fi
     content[100] ^= 1
     cluster.bucket.write(key, bytes(content))
     hold.lift()
-    assert "chunk 2 is done again" in finish(coordinator)
+    assert "done again: chunk 2" in finish(coordinator)
 
 
 class Poison:

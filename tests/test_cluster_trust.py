@@ -61,7 +61,7 @@ def test_bad_jobs_write_nothing_and_the_worker_goes_on(cluster, channel, job, tm
         ({"epoch": 99}, "the plan has changed"),
         ({"task": "main/claims-sort-0"}, "is not done"),
         ({"task": "main/claims-seal-0"}, "is not done"),
-        ({"task": "main/claims-survey-0"}, "chunk_0"),
+        ({"task": "main/claims-survey-0"}, "is not done"),
         ({"task": "main/claims_labels-prepare-0"}, "is not done"),
         ({"task": "main/finish-0"}, "coordinator's work"),
         ({"task": "both/partition-4000000000"}, "chunk"),
@@ -85,10 +85,10 @@ def test_bad_jobs_write_nothing_and_the_worker_goes_on(cluster, channel, job, tm
 
 def test_a_job_of_another_version_waits_for_a_worker_of_that_version(cluster, channel, job):
     cluster.worker()
-    before, newer = cluster.bucket.sizes(), altered(job, protocol=3)
+    before, newer = cluster.bucket.sizes(), altered(job, protocol=99)
     channel.basic_publish("", JOBS_QUEUE, newer)
-    wait_for(lambda: cluster.broker.ready("wikiparq.jobs.v3"), "the job in its own queue")
-    assert take(channel, "wikiparq.jobs.v3") == newer
+    wait_for(lambda: cluster.broker.ready("wikiparq.jobs.v99"), "the job in its own queue")
+    assert take(channel, "wikiparq.jobs.v99") == newer
     assert cluster.bucket.sizes() == before
 
 

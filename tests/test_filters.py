@@ -88,10 +88,10 @@ def test_manifest_counts_the_rows_that_were_left_out(tmp_path, dump):
 
 
 def test_values_that_match_nothing_are_named(tmp_path, dump):
-    flags = ["--languages=en,eng", "--sites=enwiki,enwki", "--properties=P17,P9999", "--claim=P31:Q5,Q404"]
+    flags = ["--languages=en,yue", "--sites=enwiki,yuewiki", "--properties=P17,P9999", "--claim=P31:Q5,Q404"]
     summary = wikiparq("release", dump, "--store", tmp_path, *flags, *SMALL_PIECES).stdout
     named = [line.split(" matched nothing")[0] for line in summary.splitlines() if "matched nothing" in line]
-    assert named == ["--languages eng", "--sites enwki", "--properties P9999", "--claim P31:Q404"]
+    assert named == ["--languages yue", "--sites yuewiki", "--properties P9999", "--claim P31:Q404"]
 
 
 def test_a_claim_that_nobody_meets_gives_an_empty_release(tmp_path, dump):

@@ -1,8 +1,8 @@
 """`publish`, against a mock Hub on loopback."""
 
 import pytest
-from harness import QUIRKS
-from mock_hub import TOKEN, MockHub, Refusal
+from harness import QUIRKS, wikiparq
+from mock_hub import MAX_PREUPLOADS, TOKEN, MockHub, Refusal
 from operating import SETS, TABLES, Store, flip_bit, stamps
 from small_dumps import item, terms
 from small_world import write_dump
@@ -84,6 +84,31 @@ def test_a_large_table_goes_to_a_branch_in_batches(hub, publish, releases):
     assert len(batches) > 2 and all(batch.revision != "main" and len(batch.added) <= BATCH_FILES for batch in batches)
     assert last.revision == "main" and ours(batches[-1].files) == table_files(old)
     assert_published(hub, old)
+
+
+def test_a_table_may_have_more_files_than_one_preupload_takes(hub, publish, tmp_path):
+    labels = terms(**{f"x{number}": "one" for number in range(MAX_PREUPLOADS + 1)})
+    store = Store(tmp_path / "store")
+    store("release", write_dump(tmp_path / "wide.json", [item(1, labels=labels)]), "--tables", "labels")
+    publish(store)
+    assert_published(hub, store)
+    assert [commit.revision for commit in hub.commits if commit.dataset == LABELS].count("main") == 1
+
+
+def test_a_token_that_may_not_create_repositories_writes_to_those_that_exist(hub, publish, releases):
+    publish(releases.named("old"))
+    hub.may_create = False
+    publish(releases.named("new"))
+    assert_published(hub, releases.named("new"))
+
+
+def test_a_part_is_read_once_to_be_hashed_and_once_to_be_sent(hub, tmp_path, s3, bucket, proxy):
+    dump = write_dump(tmp_path / "wide.json", [item(1, labels=terms(**dict.fromkeys(LANGUAGES, "one")))])
+    store = ["--store", f"s3://{bucket.name}/store", "--name", "r"]
+    wikiparq("release", dump, "--tables", "labels", *store, env=s3.env)
+    env = {"HF_ENDPOINT": hub.url, "HF_TOKEN": TOKEN, "HF_HOME": tmp_path / "hf"}
+    wikiparq("publish", "--to", "team/wd", *store, env=s3.env | proxy.env | env)
+    assert 0 < sum(request.matches("GET", "/main/labels/x7/") for request in proxy.requests) <= 2
 
 
 @pytest.mark.parametrize("name", ["sample", "old"])

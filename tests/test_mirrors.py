@@ -114,6 +114,12 @@ def test_a_mirror_with_another_checksum_is_dropped(mirrors, convert):
     assert pieces_asked_for(bad) == []
 
 
+def test_most_mirrors_decide_which_checksum_is_right(mirrors, convert):
+    with Site() as bad:
+        bad.publish(NEW, flipped(long_dump(), 5 * RANGE))
+        assert_dropped(convert([bad, *mirrors]), bad.url, "checksum")
+
+
 @WHICH_IS_BAD
 def test_a_mirror_that_is_dead_from_the_start_is_dropped(mirrors, convert, order):
     dead = f"http://127.0.0.1:{free_port()}"

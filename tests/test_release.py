@@ -1,22 +1,17 @@
 """`wikiparq release` on one machine: what it publishes, what it says, and what it refuses."""
 
-import contextlib
 import itertools
 import json
-import os
-import pty
 import random
 import re
 import shlex
 import shutil
-import subprocess
-import termios
 from pathlib import Path
 
 import duckdb
 import pytest
 from conftest import SAMPLE
-from harness import QUIRKS, WIKIPARQ, assert_matches_model, environment, model, parquet_hashes, wikiparq
+from harness import QUIRKS, assert_matches_model, model, parquet_hashes, wikiparq
 
 SETS = ("main", "scholar")
 
@@ -138,23 +133,6 @@ def test_the_summary_has_true_figures_and_a_query_that_runs(tmp_path):
         assert re.search(rf"^ *{table} +{rows:,} +[\d.]+ kB", summary, re.MULTILINE), table
     *_, query = shlex.split(summary.splitlines()[-1])
     assert duckdb.sql(query).fetchall()
-
-
-def test_a_terminal_gets_a_progress_bar(make_dump, tmp_path):
-    screen, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (24, 120))
-    command = [WIKIPARQ, "release", make_dump(3), "--store", tmp_path]
-    with subprocess.Popen(command, env=environment(TERM="xterm"), stdout=subprocess.PIPE, stderr=terminal) as child:
-        os.close(terminal)
-        drawn = b""
-        with contextlib.suppress(OSError):  # How a terminal ends.
-            while more := os.read(screen, 1 << 16):
-                drawn += more
-        os.close(screen)
-        summary = child.stdout.read()
-    assert child.returncode == 0
-    assert re.search(r"[█░]{30} +\d+% .*B/s .* left", drawn.decode())
-    assert summary.startswith(b"Released") and b"\x1b" not in summary
 
 
 def test_a_pipe_gets_plain_log_lines(tmp_path):

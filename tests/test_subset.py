@@ -150,7 +150,7 @@ def test_a_filtered_release_is_still_meant_after_a_subset_of_it(dump, tmp_path):
 
 def test_a_copy_of_some_files_is_not_taken_for_the_release(whole, tmp_path):
     download = ["download", tmp_path / "copy", "--store", whole.parent, "--name", "whole"]
-    assert "--languages eng matched nothing" in wikiparq(*download, "--set=main", "--languages=eng").stdout
+    assert "--languages yue matched nothing" in wikiparq(*download, "--set=main", "--languages=yue").stdout
     assert "only some files" in subset(tmp_path / "copy", "--instance-of", HUMAN, expect=1).stderr
     assert "only some files" in wikiparq("diff", "copy", "copy", "--store", tmp_path, expect=1).stderr
     wikiparq(*download)

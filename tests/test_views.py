@@ -78,6 +78,24 @@ def test_views_of_absent_tables_are_empty_and_have_the_same_columns(store, quirk
         assert query(f"DESCRIBE {view}") == quirks(f"DESCRIBE {view}")
 
 
+@pytest.mark.parametrize("table", ["labels", "claims_labels"])
+def test_a_table_that_a_copy_lacks_is_an_error_and_names_come_from_the_other(named, tmp_path, table):
+    wikiparq("download", tmp_path, "--store", named, "--tables", table)
+    query = views_of(tmp_path)
+    for lacking in ("FROM aliases", "SELECT count(*) FROM claims", "FROM truthy WHERE id = 'Q1'", "FROM times"):
+        with pytest.raises(duckdb.Error, match="download that table"):
+            query(lacking)
+    assert query("SELECT label FROM best_labels WHERE id = 'P1'") == [("knows",)]
+
+
+def test_finalise_brings_the_views_of_a_promoted_release_up_to_date(store):
+    views = release_of(QUIRKS, store, "old") / "views.sql"
+    current = views.read_text()
+    views.write_text(current.replace("hive_partitioning = false", ""))
+    wikiparq("finalise", "--store", store, "--name", "old")
+    assert views.read_text() == current
+
+
 @pytest.mark.parametrize("part", ["main/labels/aa", "main/labels/fr", "scholar/claims/all"])
 def test_a_lost_part_is_an_error(named, tmp_path, part):
     copy = shutil.copytree(named, tmp_path / "copy")

@@ -399,10 +399,12 @@ def unfinished(site, run):
     return outcome
 
 
-def test_latest_finishes_an_unfinished_one_first(run, unfinished):
+def test_latest_finishes_an_unfinished_one_first(site, run, unfinished):
+    site.withdraw(NEW)
+    site.publish(NEW, DUMP)
     newest = run("latest")
     unfinished.assert_holds(ENTITIES)
-    newest.assert_holds([item(1)])
+    newest.assert_holds(ENTITIES)
     assert newest.stdout.index(f"Released {OLD}") < newest.stdout.index(f"Released {NEW}")
     assert latest_name(newest) == NEW
 

@@ -8,12 +8,11 @@ use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand};
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use url::Url;
-use wikiparq_backend::store::Location;
+use wikiparq_backend::store::{Location, expand_home};
 use wikiparq_proto::{Filters, Layout, Set, Table};
 use wikiparq_worker::options::{LogFormat, Resources};
 
-use crate::ids::normal_id;
+use crate::claim_flag::{self, Conditions};
 use crate::source::site::{Format, OFFICIAL};
 
 /// Turns Wikidata's JSON dump into sorted Parquet tables.
@@ -63,7 +62,8 @@ pub(crate) enum Command {
     Partition(FromSource),
     /// Merge the partitions of consecutive chunks. This is optional
     Group(Running),
-    /// Sort the tables, and write their cards. On a promoted release, bring the cards up to date
+    /// Sort the tables, and write their cards. On a promoted release, bring the cards and views up to date
+    #[command(alias = "finalize")]
     Finalise {
         /// Only this set. Its claims_labels wait for the other set's labels, so: main, scholar, main
         #[arg(long, value_parser = set, value_name = "main|scholar")]
@@ -72,9 +72,11 @@ pub(crate) enum Command {
         running: Running,
     },
     /// Check a finalised release's rows, write its manifest, and make it the latest
-    Promote,
+    Promote(Named),
     /// Go on with a release from its stored plan, to the end
     Resume {
+        #[command(flatten)]
+        named: Named,
         /// Keep lines that do not parse in `unmapped`, and go on
         #[arg(long)]
         skip_bad_lines: bool,
@@ -86,14 +88,14 @@ pub(crate) enum Command {
     /// Show how far a release is, and why it stopped if it did
     Status(Status),
     /// Stop a release, and make workers drop its queued jobs. `resume` takes it up again
-    Cancel,
+    Cancel(Named),
     /// Show the store's releases
     List {
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
-    /// Remove a release and its work, unless it is the latest or is running
+    /// Remove a release and its work, unless it is running, or is the latest and sound
     Delete {
         /// The release
         #[arg(value_parser = name, value_name = "NAME")]
@@ -102,9 +104,9 @@ pub(crate) enum Command {
         #[arg(long, short)]
         yes: bool,
     },
-    /// Remove all but the newest releases. The latest, running ones, filtered ones and subsets always stay
+    /// Remove all but the newest releases of each unfiltered series, and of the latest's
     Prune {
-        /// How many whole releases to keep
+        /// How many of each series to keep
         #[arg(long, value_name = "N")]
         keep: usize,
         /// Do not ask first
@@ -112,7 +114,12 @@ pub(crate) enum Command {
         yes: bool,
     },
     /// Check every file of a release against its manifest
-    Verify(Threads),
+    Verify {
+        #[command(flatten)]
+        named: Named,
+        #[command(flatten)]
+        threads: Threads,
+    },
     /// Make a checked copy of a release in a folder. Run it again to resume
     Download(Download),
     /// Push a release to the Hugging Face Hub, as one dataset per set and table. The token is HF_TOKEN
@@ -138,7 +145,7 @@ pub(crate) enum Command {
         #[arg(value_parser = name)]
         new: String,
         /// Also write a Parquet file with id, change and tables
-        #[arg(long, value_name = "FILE")]
+        #[arg(long, value_parser = path, value_name = "FILE")]
         out: Option<PathBuf>,
         #[command(flatten)]
         threads: Threads,
@@ -148,6 +155,13 @@ pub(crate) enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Args)]
+pub(crate) struct Named {
+    /// The release, as with --name
+    #[arg(value_parser = name, value_name = "NAME")]
+    pub(crate) release: Option<String>,
 }
 
 #[derive(Args)]
@@ -164,7 +178,7 @@ pub(crate) struct FromSource {
     #[arg(long, value_parser = size, value_name = "SIZE")]
     pub(crate) part_size: Option<u64>,
 
-    /// Discard an unpromoted release of this name, and start again
+    /// Discard an unpromoted or damaged release of this name, and start again
     #[arg(long)]
     pub(crate) restart: bool,
 
@@ -178,8 +192,8 @@ pub(crate) struct FromSource {
 
     /// A site that `latest` and dates are looked up on. If it is repeated, all that have the file share the download.
     /// In the variable, put spaces between them
-    #[arg(long, env = "WIKIPARQ_MIRROR", hide_env_values = true, default_value = OFFICIAL, value_name = "URL", value_delimiter = ' ')]
-    pub(crate) mirror: Vec<Url>,
+    #[arg(long, env = "WIKIPARQ_MIRROR", hide_env_values = true, default_value = OFFICIAL, value_name = "URL")]
+    pub(crate) mirror: Vec<String>,
 
     /// Which of the site's files to take. gz converts faster; bz2 is a third smaller, and is finished later [default:
     /// the smaller of the newest dump's finished files]
@@ -215,7 +229,7 @@ pub(crate) struct FilterFlags {
     sites: Vec<String>,
 
     /// Keep only statements of these properties
-    #[arg(long, value_delimiter = ',', value_parser = id, value_name = "P31,P279")]
+    #[arg(long, value_delimiter = ',', value_parser = claim_flag::property, value_name = "P31,P279")]
     properties: Vec<String>,
 
     /// Publish only these tables
@@ -224,8 +238,8 @@ pub(crate) struct FilterFlags {
 
     /// Keep only entities with a truthy statement of this property and, if any are given, one of these values. If it
     /// is repeated, an entity must meet each
-    #[arg(long, value_parser = claim, value_name = "P31:Q5,Q6256")]
-    claim: Vec<String>,
+    #[arg(long, value_parser = claim_flag::conditions, value_name = "P31:Q5,Q6256")]
+    claim: Vec<Conditions>,
 }
 
 impl FilterFlags {
@@ -237,7 +251,7 @@ impl FilterFlags {
             sites: tidy(&self.sites),
             properties: tidy(&self.properties),
             tables: tidy(&self.tables.iter().map(Table::to_string).collect_vec()),
-            claims: tidy(&self.claim),
+            claims: tidy(&self.claim.iter().flat_map(|conditions| conditions.0.clone()).collect_vec()),
             ..Filters::default()
         }
     }
@@ -269,6 +283,9 @@ impl Threads {
 
 #[derive(Args)]
 pub(crate) struct Status {
+    #[command(flatten)]
+    pub(crate) named: Named,
+
     /// Print JSON: with --watch, an object a line
     #[arg(long)]
     pub(crate) json: bool,
@@ -283,10 +300,10 @@ pub(crate) struct Status {
     pub(crate) metrics: Option<SocketAddr>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(crate) struct Download {
     /// Becomes the release's folder: DIR/main/labels/…
-    #[arg(value_name = "DIR")]
+    #[arg(value_parser = path, value_name = "DIR")]
     pub(crate) folder: PathBuf,
 
     /// Only these tables
@@ -297,6 +314,10 @@ pub(crate) struct Download {
     #[arg(long, value_delimiter = ',', value_parser = word, value_name = "en,de")]
     pub(crate) languages: Vec<String>,
 
+    /// Of the links, only those to these sites
+    #[arg(long, value_delimiter = ',', value_parser = word, value_name = "enwiki")]
+    pub(crate) sites: Vec<String>,
+
     /// Only this set
     #[arg(long, value_parser = set, value_name = "main|scholar")]
     pub(crate) set: Option<Set>,
@@ -305,7 +326,7 @@ pub(crate) struct Download {
 #[derive(Args)]
 pub(crate) struct Get {
     /// Ids, such as Q42 or P31
-    #[arg(required = true, value_name = "ID")]
+    #[arg(required = true, value_delimiter = ',', value_name = "ID")]
     pub(crate) ids: Vec<String>,
 
     /// The language of names. It falls back to `mul`, then to `en`
@@ -328,18 +349,18 @@ pub(crate) struct Subset {
     pub(crate) to: String,
 
     /// Entities with a truthy P31 to one of these classes, or to any of their subclasses
-    #[arg(long, group = "choice", value_delimiter = ',', value_parser = id, value_name = "Q5")]
+    #[arg(long, group = "choice", value_delimiter = ',', value_parser = claim_flag::class, value_name = "Q5")]
     pub(crate) instance_of: Vec<String>,
 
     /// The entities in this file: one id a line, or a query service's CSV. `-` is standard input
-    #[arg(long, group = "choice", value_name = "FILE")]
+    #[arg(long, group = "choice", value_parser = path, value_name = "FILE")]
     pub(crate) ids: Option<PathBuf>,
 
     /// About how large a published file may be [default: as in the parent]
     #[arg(long, value_parser = size, value_name = "SIZE")]
     pub(crate) part_size: Option<u64>,
 
-    /// Discard an unpromoted release of the new name, and start again
+    /// Discard an unpromoted or damaged release of the new name, and start again
     #[arg(long)]
     pub(crate) restart: bool,
 
@@ -369,14 +390,8 @@ fn contact(text: &str) -> Result<String, std::convert::Infallible> {
     Ok(utf8_percent_encode(text.trim(), UNSAFE).to_string())
 }
 
-fn id(text: &str) -> Result<String, &'static str> {
-    normal_id(text).ok_or("give an id, such as P31 or Q5")
-}
-
-fn claim(text: &str) -> Result<String, &'static str> {
-    let Some((property, values)) = text.split_once(':') else { return id(text) };
-    let values: Vec<String> = values.split(',').map(id).try_collect()?;
-    Ok(format!("{}:{}", id(property)?, values.iter().sorted().dedup().join(",")))
+fn path(text: &str) -> Result<PathBuf, std::convert::Infallible> {
+    Ok(expand_home(text))
 }
 
 fn table(text: &str) -> Result<Table, String> {

@@ -21,12 +21,15 @@ pub(crate) fn normal_id(text: &str) -> Option<String> {
     if text.starts_with('#') || text.contains(char::is_whitespace) {
         return None;
     }
-    let id = text.rsplit(['/', ':']).next()?.to_ascii_uppercase();
+    let mut words = text.rsplit(['/', ':']).map(str::to_ascii_uppercase);
+    let id = words.next()?;
     let is_segment = |segment: &str| match segment.as_bytes() {
         [b'A'..=b'Z', digits @ ..] => !digits.is_empty() && digits.iter().all(u8::is_ascii_digit),
         _ => false,
     };
-    id.split('-').all(is_segment).then_some(id)
+    // `P31:Q5` is a statement, and not an id with a prefix.
+    let has_id_as_prefix = !text.contains('/') && words.any(|word| is_segment(&word));
+    (id.split('-').all(is_segment) && !has_id_as_prefix).then_some(id)
 }
 
 /// Reads a list of ids, or a CSV or TSV file with a column of them.

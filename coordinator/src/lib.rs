@@ -8,12 +8,17 @@
 //! - `arguments` declares each command, `commands` has what it does, and [`cli`] joins the two.
 
 mod arguments;
+mod catalogue;
+mod claim_flag;
 pub mod cli;
 mod commands;
 pub mod driver;
 pub mod finish;
 mod ids;
+mod interrupt;
+mod keys;
 mod meter;
+mod output;
 pub mod planner;
 mod published;
 mod source;

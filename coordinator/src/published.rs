@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use wikiparq_backend::store::{Store, optional};
 use wikiparq_proto::manifest::{File, Latest, Manifest};
-use wikiparq_proto::{LATEST, check_format};
+use wikiparq_proto::{FORMAT_VERSION, LATEST, check_format};
 use wikiparq_worker::Release;
 use wikiparq_worker::parts::StoredFile;
 
@@ -15,12 +15,52 @@ pub(crate) struct Published {
     pub(crate) manifest: Manifest,
 }
 
+/// What a release's folder has in the manifest's place.
+pub(crate) enum Inspected {
+    Nothing,
+    Readable(Box<Published>),
+    /// wikiparq wrote it, and it has been cut or changed since.
+    Damaged(String),
+    /// It is another program's, or a later wikiparq's.
+    Foreign(String),
+}
+
+impl Inspected {
+    pub(crate) fn of(release: &Release) -> Result<Inspected> {
+        let path = release.layout.manifest();
+        let Some(json) = release.get(&path)? else { return Ok(Inspected::Nothing) };
+        let cause = match Manifest::parse(&json) {
+            Ok(manifest) => return Ok(Inspected::Readable(Box::new(Published { release: release.clone(), manifest }))),
+            Err(error) => format!("{path}: {error}"),
+        };
+        let is_ours = match serde_json::from_slice::<serde_json::Value>(&json) {
+            Ok(other) => other["format_version"] == FORMAT_VERSION,
+            Err(_) => json.starts_with(b"{\n  \"format_version\"") || release.has(&release.layout.plan())?,
+        };
+        Ok(if is_ours { Inspected::Damaged(cause) } else { Inspected::Foreign(cause) })
+    }
+
+    pub(crate) fn readable(self) -> Option<Published> {
+        if let Inspected::Readable(published) = self { Some(*published) } else { None }
+    }
+}
+
 impl Published {
     /// `None` if it has not been promoted.
     pub(crate) fn find(release: &Release) -> Result<Option<Published>> {
-        let path = release.layout.manifest();
-        let manifest = release.get(&path)?.map(|json| Manifest::parse(&json)).transpose().context(path)?;
-        Ok(manifest.map(|manifest| Published { release: release.clone(), manifest }))
+        let name = release.layout.name();
+        match Inspected::of(release)? {
+            Inspected::Damaged(cause) => {
+                bail!("{cause}. Make {name} again with --restart, or `wikiparq delete {name}`")
+            }
+            Inspected::Foreign(cause) => bail!(cause),
+            other => Ok(other.readable()),
+        }
+    }
+
+    /// Whether it is a download that lacks files, or lies under another name than it was made for.
+    pub(crate) fn is_copy(&self) -> bool {
+        self.manifest.is_partial_copy || self.manifest.name != self.release.layout.name()
     }
 
     /// Refuses a copy in which an absent row may only not have been downloaded.
@@ -31,7 +71,7 @@ impl Published {
     }
 
     pub(crate) fn file(&self, file: &File) -> StoredFile {
-        StoredFile { store: self.release.store.clone(), path: self.release.layout.file(&file.path), size: file.size }
+        StoredFile::of(&self.release.store, &file.to_part(&self.release.layout))
     }
 }
 
@@ -40,7 +80,7 @@ pub(crate) fn latest(store: &Arc<dyn Store>) -> Result<Option<Latest>> {
     let latest = optional(store.read(LATEST))?
         .map(|json| serde_json::from_slice::<Latest>(&json))
         .transpose()
-        .context(LATEST)?;
+        .with_context(|| format!("{LATEST} cannot be read, and `wikiparq promote NAME` writes it anew"))?;
     latest.as_ref().map(|latest| check_format(LATEST, latest.format_version)).transpose()?;
     Ok(latest)
 }

@@ -46,6 +46,12 @@ pub(crate) fn some(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
+/// Says which paths a deletion has passed over, if any.
+pub(crate) fn left(paths: &[String]) -> Option<String> {
+    let paths = some(paths.iter().map(|path| printable(path)));
+    (!paths.is_empty()).then(|| format!("Left what wikiparq did not write: {paths}"))
+}
+
 /// A word of a command that a user may paste into a shell.
 pub(crate) fn shell(word: &str) -> String {
     let plain = word.chars().all(|character| character.is_alphanumeric() || "/._-:=@+".contains(character));

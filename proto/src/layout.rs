@@ -9,7 +9,8 @@ pub const LATEST: &str = "latest.json";
 /// Holds a folder of work for each release.
 pub const WORK: &str = "_work/";
 
-const MANIFEST: &str = "manifest.json";
+/// Describes a release, in its folder.
+pub const MANIFEST: &str = "manifest.json";
 const FINALISED: &str = "finalise.done";
 const NOT_PLAIN: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
 
@@ -19,6 +20,7 @@ const NOT_PLAIN: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
     name: String,
+    published: String,
 }
 
 impl Layout {
@@ -30,7 +32,12 @@ impl Layout {
                 "{name:?} cannot name a release: start with a letter or digit, and use only those, `.`, `_` and `-`"
             )));
         }
-        Ok(Layout { name: name.to_owned() })
+        Ok(Layout { name: name.to_owned(), published: format!("{name}/") })
+    }
+
+    /// For reading a release from a store that is its own folder.
+    pub fn at_root(self) -> Layout {
+        Layout { published: String::new(), ..self }
     }
 
     /// Whether a name may hold this character.
@@ -45,7 +52,7 @@ impl Layout {
 
     /// What readers see.
     pub fn published(&self) -> String {
-        format!("{}/", self.name)
+        self.published.clone()
     }
 
     /// Written last: a release is whole once this exists.
@@ -55,12 +62,12 @@ impl Layout {
 
     /// A published file, by the path that the manifest gives.
     pub fn file(&self, relative: &str) -> String {
-        format!("{}/{relative}", self.name)
+        format!("{}{relative}", self.published)
     }
 
     /// The inverse of [`Layout::file`].
     pub fn relative<'a>(&self, path: &'a str) -> Option<&'a str> {
-        path.strip_prefix(&self.name)?.strip_prefix('/')
+        path.strip_prefix(&self.published)
     }
 
     /// Ready-made views for DuckDB.
@@ -95,7 +102,7 @@ impl Layout {
         }
     }
 
-    /// Whether a path is named like a part.
+    /// Whether a reader who asks for `part-*.parquet` would take this file for a part.
     pub fn is_part(path: &str) -> bool {
         path.rsplit('/').next().is_some_and(|name| name.starts_with("part-") && name.ends_with(".parquet"))
     }

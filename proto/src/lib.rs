@@ -7,6 +7,7 @@
 
 mod layout;
 pub mod manifest;
+mod ownership;
 mod plan;
 pub mod sealed;
 mod table;
@@ -19,7 +20,7 @@ mod generated {
 }
 
 pub use generated::*;
-pub use layout::{LATEST, Layout, WORK};
+pub use layout::{LATEST, Layout, MANIFEST, WORK};
 pub use prost::Message;
 pub use table::UNSPLIT;
 pub use tally::Tallies;

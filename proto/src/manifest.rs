@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Filters, Invalid, Set, Table, check_format};
+use crate::{Filters, Footer, Invalid, Layout, Part, Set, Table, check_format};
 
 /// Describes a whole release.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -99,6 +99,39 @@ pub struct File {
     pub min_id: String,
     /// Its last id or ref.
     pub max_id: String,
+    /// What a reader of a few pages can check. Releases from before version 0.3 lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub footer: Option<FooterSum>,
+}
+
+/// The end of a part, after its last row group: the page index and Parquet's footer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FooterSum {
+    /// In bytes.
+    pub size: u32,
+    /// Its XXH3-64, in hexadecimal.
+    pub xxh3: String,
+}
+
+impl File {
+    /// The manifest's entry for a part of a release.
+    pub fn of(layout: &Layout, set: Set, table: Table, part: &Part) -> File {
+        let Part { key, rows, size, sha256, min_id, max_id, .. } = part.clone();
+        let path = layout.relative(&part.path).unwrap_or_default().to_owned();
+        let footer =
+            part.footer.map(|footer| FooterSum { size: footer.length, xxh3: format!("{:016x}", footer.checksum) });
+        File { path, set, table, key, rows, size, sha256, min_id, max_id, footer }
+    }
+
+    /// The inverse of [`File::of`].
+    pub fn to_part(&self, layout: &Layout) -> Part {
+        let File { key, rows, size, sha256, min_id, max_id, .. } = self.clone();
+        let footer = self.footer.as_ref().and_then(|sum| {
+            let checksum = u64::from_str_radix(&sum.xxh3, 16).ok()?;
+            Some(Footer { offset: size.checked_sub(sum.size.into())?, length: sum.size, checksum })
+        });
+        Part { key, path: layout.file(&self.path), rows, size, sha256, min_id, max_id, footer, ..Part::default() }
+    }
 }
 
 /// `latest.json`.

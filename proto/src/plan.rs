@@ -47,9 +47,9 @@ impl Plan {
         self.nth_range(index, self.chunk_size)
     }
 
-    /// The size of the pieces in which a dump is fetched.
+    /// The size of the pieces in which a dump is fetched. Plans from before version 0.3 do not state it.
     pub fn piece_size(&self) -> u64 {
-        self.chunk_size.clamp(1 << 20, 32 << 20)
+        self.piece_bytes.unwrap_or(self.chunk_size.clamp(1 << 20, 32 << 20))
     }
 
     /// The bytes of the source that a fetched piece holds.

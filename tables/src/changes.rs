@@ -1,11 +1,12 @@
 //! The file that `diff` writes.
 
 use std::io::Write;
+use std::sync::Arc;
 
 use wikiparq_proto::Table;
 
 use crate::Result;
-use crate::parquet::{Encoder, Writer};
+use crate::parquet::{Encoder, ReadAt, Reader, Writer};
 use crate::rows::{Packer, Record};
 use crate::schema::{Columns, Field, Kind, TEXT_ELEMENT, field, id};
 
@@ -21,6 +22,11 @@ pub struct Change<'a> {
     pub kind: &'static str,
     /// Where its rows differ.
     pub tables: Vec<Table>,
+}
+
+/// Whether a file is one that a [`ChangeWriter`] wrote.
+pub fn holds_changes(file: Arc<dyn ReadAt>) -> bool {
+    Reader::open(file).is_ok_and(|reader| reader.has_exactly(COLUMNS))
 }
 
 /// Writes changes, which must come in order of id, as Parquet.

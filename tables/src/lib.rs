@@ -40,5 +40,5 @@ pub mod rows;
 pub mod schema;
 pub mod scratch;
 
-pub use entity::{BadLine, Parser, PathStep, general_path, path_steps};
+pub use entity::{BadLine, Parser, PathStep, check_entity_form, general_path, path_steps};
 pub use error::{Error, Result};

@@ -5,7 +5,7 @@ use wikiparq_proto::{Set, Table, Tallies};
 
 use crate::Result;
 use crate::rows::{Interner, Packer, Record, Row};
-use crate::schema::revision;
+use crate::schema::{Columns, revision};
 
 /// The run that an occurrence of an id is in. A run holds an id once, and a later run holds later lines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,6 +14,12 @@ pub struct Origin {
     pub chunk: u32,
     /// Which of that chunk's runs.
     pub run: u32,
+}
+
+impl Origin {
+    fn of(revision: Row) -> Origin {
+        Origin { chunk: revision.int(&revision::CHUNK) as u32, run: revision.int(&revision::RUN) as u32 }
+    }
 }
 
 /// A row of the revisions table.
@@ -42,7 +48,7 @@ impl Revision {
         let mut counts = row.list(&revision::ROWS).map(|count| count.int() as u32);
         Revision {
             lastrevid: row.int(&revision::LASTREVID),
-            origin: Origin { chunk: row.int(&revision::CHUNK) as u32, run: row.int(&revision::RUN) as u32 },
+            origin: Origin::of(row),
             set: Set::try_from(row.int(&revision::SET) as i32).unwrap_or_default(),
             rows: std::array::from_fn(|_| counts.next().unwrap_or(0)),
         }
@@ -96,9 +102,12 @@ pub struct Losers {
 }
 
 impl Losers {
+    /// The only columns that [`Losers::add`] looks at.
+    pub const COLUMNS: Columns = &[revision::COLUMNS[0], revision::CHUNK, revision::RUN];
+
     /// Adds what a [`Contest`] emitted, as far as it is in the chunks that a job `reads`.
     pub fn add(&mut self, record: Record, reads: impl Fn(u32) -> bool) {
-        for origin in record.rows().map(|row| Revision::unpack(row).origin).filter(|origin| reads(origin.chunk)) {
+        for origin in record.rows().map(Origin::of).filter(|origin| reads(origin.chunk)) {
             self.origins.insert((self.ids.intern(record.id), origin));
         }
     }

@@ -43,7 +43,7 @@ pub enum JobError {
     #[error("{0} is not done")]
     Early(Task),
     /// The release has been cancelled, restarted or deleted.
-    #[error("the plan has changed")]
+    #[error("the plan has changed: someone else has cancelled, deleted or restarted the release")]
     Stale,
 }
 

@@ -28,7 +28,7 @@ pub use access::Access;
 pub use cursor::Cursor;
 pub use error::{JobError, Result};
 pub use jobs::{default_key, figures_basis};
-pub use release::Release;
+pub use release::{Holdings, Release};
 pub use serve::{Capacity, serve};
 pub use stats::register_metrics;
 pub use worker::{Attempt, Worker};

@@ -31,7 +31,7 @@ pub(crate) fn read<'a>(
     let blocks = assignments.iter().flat_map(|assignment| &assignment.merges).flat_map(|merge| &merge.blocks);
     let ids: IdRanges = blocks.map(|block| (block.min_id.as_str(), block.max_id.as_str())).collect();
     for part in parts.iter().filter(|part| ids.overlaps(part.min_id.as_bytes(), part.max_id.as_bytes())) {
-        parts::scan_checked(&*context.release.store, stage, part, &ids, &mut |record| {
+        parts::scan_checked(&*context.release.store, stage, part, Losers::COLUMNS, &ids, &mut |record| {
             losers.add(record, |chunk| chunks.contains(&chunk))
         })?;
     }

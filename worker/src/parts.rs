@@ -7,11 +7,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 use wikiparq_backend::in_parallel;
-use wikiparq_backend::store::Store;
-use wikiparq_proto::{Part, Stage, Step};
-use wikiparq_tables::parquet::{ReadAt, Reader, Wanted};
+use wikiparq_backend::store::{Store, optional};
+use wikiparq_proto::sealed::{Checksum, checksum};
+use wikiparq_proto::{Footer, Part, Stage, Step};
+use wikiparq_tables::Error as TableError;
+use wikiparq_tables::parquet::{ReadAt, Reader, TAIL_BYTES, Wanted};
 use wikiparq_tables::rows::Record;
-use wikiparq_tables::{Error as TableError, schema};
+use wikiparq_tables::schema::Columns;
 
 use crate::{JobError, Result};
 
@@ -24,6 +26,9 @@ pub struct StoredFile {
     pub path: String,
     /// Its length.
     pub size: u64,
+    /// Empty if it is not known.
+    sha256: String,
+    footer: Option<Footer>,
 }
 
 impl ReadAt for StoredFile {
@@ -41,19 +46,63 @@ impl ReadAt for StoredFile {
 }
 
 impl StoredFile {
+    /// A file that has no checksums.
+    pub fn new(store: Arc<dyn Store>, path: String, size: u64) -> StoredFile {
+        StoredFile { store, path, size, sha256: String::new(), footer: None }
+    }
+
     /// The file of a part.
     pub fn of(store: &Arc<dyn Store>, part: &Part) -> StoredFile {
-        StoredFile { store: store.clone(), path: part.path.clone(), size: part.size }
+        StoredFile {
+            sha256: part.sha256.clone(),
+            footer: part.footer,
+            ..StoredFile::new(store.clone(), part.path.clone(), part.size)
+        }
     }
 
     /// Opens it as Parquet, and names it in any error of `read`.
     pub fn read<T>(&self, read: impl FnOnce(Reader) -> Result<T, TableError>) -> Result<T> {
-        self.naming(Reader::open(Arc::new(self.clone())).and_then(read))
+        self.naming(self.open(false).and_then(read))
     }
 
     /// As [`StoredFile::read`], for a few ids.
     pub fn look_up<T>(&self, read: impl FnOnce(Reader) -> Result<T, TableError>) -> Result<T> {
-        self.naming(Reader::open_for_look_ups(Arc::new(self.clone())).and_then(read))
+        self.naming(self.open(true).and_then(read))
+    }
+
+    /// Pages have their own checksums, but the footer that says where to look has none.
+    fn open(&self, reads_page_index: bool) -> Result<Reader, TableError> {
+        let footer_length = self.footer.map_or(0, |footer| u64::from(footer.length));
+        let tail = self.read_at(self.size.saturating_sub(footer_length.max(TAIL_BYTES))..self.size)?;
+        let has_sound_footer = |footer: Footer| {
+            tail.len()
+                .checked_sub(footer.length as usize)
+                .is_some_and(|start| checksum(&tail[start..]) == footer.checksum)
+        };
+        let is_sound = match tail.len() as u64 == self.size {
+            _ if self.sha256.is_empty() => true,
+            true => hex::encode(Sha256::digest(&tail)) == self.sha256,
+            false => self.footer.is_some_and(has_sound_footer) || self.copy_checked(io::sink())?.is_some(),
+        };
+        if !is_sound {
+            return Err(TableError::BadFile("it fails its checksum".into()));
+        }
+        Reader::with_tail(Arc::new(self.clone()), tail, reads_page_index)
+    }
+
+    /// Copies it to `out`, and returns that. Returns `None` if it is missing, or does not have its SHA-256.
+    pub fn copy_checked<W: Write>(&self, out: W) -> io::Result<Option<W>> {
+        let mut hashed = Hashed::new(out);
+        let copied = self.store.stream(&self.path, self.size, 0..self.size).and_then(|stream| {
+            io::copy(&mut io::BufReader::with_capacity(self.size.clamp(1, 1 << 20) as usize, stream), &mut hashed)
+        });
+        if copied.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::UnexpectedEof)
+            || optional(copied)?.is_none()
+        {
+            return Ok(None);
+        }
+        let (out, size, sha256) = hashed.finish();
+        Ok((size == self.size && sha256 == self.sha256).then_some(out))
     }
 
     /// Names it in an error.
@@ -63,6 +112,9 @@ impl StoredFile {
                 "{} is damaged, so its release has to be made again (--restart): {cause}",
                 self.path
             )),
+            TableError::Io(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                JobError::Fatal(format!("{} is damaged: it ends early", self.path))
+            }
             other => JobError::in_file(&self.path, other),
         })
     }
@@ -73,6 +125,7 @@ pub(crate) fn scan_checked(
     store: &dyn Store,
     stage: Stage,
     part: &Part,
+    columns: Columns,
     wanted: &dyn Wanted,
     emit: &mut dyn FnMut(Record),
 ) -> Result<()> {
@@ -80,7 +133,7 @@ pub(crate) fn scan_checked(
         if hex::encode(Sha256::digest(&bytes)) != part.sha256 {
             return Err(TableError::BadFile("it fails its checksum".into()));
         }
-        Reader::open(Arc::new(bytes))?.scan(schema::columns(stage.table.unwrap_or_default()), wanted, &mut |record| {
+        Reader::open(Arc::new(bytes))?.scan(columns, wanted, &mut |record| {
             emit(record);
             Ok(())
         })
@@ -93,12 +146,24 @@ pub struct Hashed<W> {
     out: W,
     size: u64,
     sha256: Sha256,
+    /// Where the footer began, and its checksum so far.
+    footer: Option<(u64, Box<Checksum>)>,
 }
 
 impl<W> Hashed<W> {
     /// Wraps a writer.
     pub fn new(out: W) -> Hashed<W> {
-        Hashed { out, size: 0, sha256: Sha256::new() }
+        Hashed { out, size: 0, sha256: Sha256::new(), footer: None }
+    }
+
+    pub(crate) fn begin_footer(&mut self) {
+        self.footer = Some((self.size, Box::default()));
+    }
+
+    /// All that has been written since [`Hashed::begin_footer`].
+    pub(crate) fn footer(&self) -> Option<Footer> {
+        let (offset, checksum) = self.footer.as_ref()?;
+        Some(Footer { offset: *offset, length: (self.size - offset) as u32, checksum: checksum.digest() })
     }
 
     /// The writer, the size, and the SHA-256 in hexadecimal.
@@ -111,6 +176,7 @@ impl<W: Write> Write for Hashed<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.out.write_all(bytes)?;
         self.sha256.update(bytes);
+        self.footer.iter_mut().for_each(|(_, checksum)| checksum.update(bytes));
         self.size += bytes.len() as u64;
         Ok(bytes.len())
     }

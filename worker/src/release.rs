@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use wikiparq_backend::in_parallel;
-use wikiparq_backend::store::{Draft, Store, optional};
+use wikiparq_backend::store::{Draft, Fenced, Listing, Store, is_draft, optional};
 use wikiparq_proto::{FORMAT_VERSION, Layout, Message, Plan, Record, Task, check_format, now_ms, sealed};
 
 use crate::{JobError, Result};
@@ -19,10 +19,49 @@ pub struct Release {
     pub layout: Layout,
 }
 
+/// The paths under a folder, by who wrote them.
+pub struct Holdings {
+    /// wikiparq's files.
+    pub own: Vec<String>,
+    /// Other files, and links.
+    pub others: Vec<String>,
+}
+
 impl Release {
     /// Nothing is read or made yet.
     pub fn new(store: Arc<dyn Store>, name: &str) -> Result<Release> {
         Ok(Release { store, layout: Layout::new(name)? })
+    }
+
+    /// The same release, which can be changed only while it `is_ours`.
+    pub fn fenced(self, is_ours: impl Fn(&Release) -> Result<bool> + Send + Sync + 'static) -> Release {
+        let Release { store, layout } = self.clone();
+        let condition = move || {
+            is_ours(&self).and_then(|is_ours| is_ours.then_some(()).ok_or(JobError::Stale)).map_err(io::Error::other)
+        };
+        Release { store: Arc::new(Fenced::new(store, condition)), layout }
+    }
+
+    /// Whether a file exists.
+    pub fn has(&self, path: &str) -> io::Result<bool> {
+        Ok(optional(self.store.size(path))?.is_some())
+    }
+
+    /// Whether this name is still for a release of this identity, or for none.
+    pub fn is_for(&self, identity: u64) -> Result<bool> {
+        match self.plan()? {
+            Some(plan) => Ok(plan.identity() == identity),
+            None => Ok(!self.has(&self.layout.manifest())?),
+        }
+    }
+
+    /// What one of its folders holds. Links are not followed.
+    pub fn holdings(&self, folder: &str) -> io::Result<Holdings> {
+        let Listing { files, links } = self.store.list_in_place(folder)?;
+        let temporary = self.layout.temporary();
+        let is_own = |path: &String| self.layout.is_own(path) || path.strip_prefix(&temporary).is_some_and(is_draft);
+        let (own, others): (Vec<_>, Vec<_>) = files.into_iter().map(|(path, _)| path).partition(is_own);
+        Ok(Holdings { own, others: [others, links].concat() })
     }
 
     /// Begins a file.
@@ -98,7 +137,7 @@ impl Release {
         Ok(record)
     }
 
-    /// Deletes files, and every file under those paths that end in `/`. It refuses any outside the release.
+    /// Deletes files, and wikiparq's own under those paths that end in `/`. It refuses any outside the release.
     pub fn delete(&self, paths: &[String]) -> io::Result<()> {
         let is_ours =
             |path: &&String| path.starts_with(&self.layout.work()) || path.starts_with(&self.layout.published());
@@ -106,8 +145,8 @@ impl Release {
             return Err(io::Error::other(format!("{path} is not part of {}", self.layout.name())));
         }
         let (folders, mut files): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(|path| path.ends_with('/'));
-        let listed = in_parallel(self.store.concurrency(), folders, |folder| self.store.list(&folder))?;
-        files.extend(listed.into_iter().flatten().map(|(path, _)| path));
+        let listed = in_parallel(self.store.concurrency(), folders, |folder| self.holdings(&folder))?;
+        files.extend(listed.into_iter().flat_map(|holdings| holdings.own));
         if files.is_empty() { Ok(()) } else { self.store.delete(&files) }
     }
 }

@@ -4,7 +4,8 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use bytes::{Buf, Bytes};
-use wikiparq_proto::{Plan, Stage, Step, sealed};
+use wikiparq_proto::sealed::{self, Checksum};
+use wikiparq_proto::{Plan, SourceRead, Stage, Step};
 
 use crate::{Access, JobError, Release, Result};
 
@@ -23,6 +24,33 @@ pub fn open<'a>(
         return Err(JobError::Fatal(changed(plan)));
     }
     Ok(store.stream(&path, plan.source.size, likely)?)
+}
+
+/// Hashes what a chunk reads of a file, so that a later edit of those bytes can be noticed.
+pub(crate) struct Hashing<R> {
+    reader: R,
+    length: u64,
+    hash: Option<Checksum>,
+}
+
+impl<R> Hashing<R> {
+    /// Fetched pieces need no hashing, because their records have hashes.
+    pub(crate) fn new(reader: R, is_needed: bool) -> Hashing<R> {
+        Hashing { reader, length: 0, hash: is_needed.then(Checksum::new) }
+    }
+
+    pub(crate) fn finish(self) -> Option<SourceRead> {
+        self.hash.map(|hash| SourceRead { length: self.length, hash: hash.digest() })
+    }
+}
+
+impl<R: Read> Read for Hashing<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let count = self.reader.read(out)?;
+        self.hash.iter_mut().for_each(|hash| hash.update(&out[..count]));
+        self.length += count as u64;
+        Ok(count)
+    }
 }
 
 /// What to say of a source that is no longer the plan's.
@@ -52,6 +80,8 @@ impl Read for Pieces<'_> {
         if self.current.is_empty() && self.offset < self.plan.source.size {
             let index = self.plan.piece_at(self.offset);
             let range = self.plan.piece_range(index);
+            // Its memory is free before the next is read.
+            self.current = Bytes::new();
             self.current = piece(self.release, self.plan, index)
                 .map_err(io::Error::other)?
                 .slice((self.offset - range.start) as usize..);

@@ -123,7 +123,9 @@ impl Worker {
     }
 
     fn release(&self, job: &Job) -> Result<Release> {
-        Release::new(self.access.store(&job.store)?, &job.release)
+        let (release, id, epoch) = (Release::new(self.access.store(&job.store)?, &job.release)?, job.plan, job.epoch);
+        Ok(release
+            .fenced(move |release| Ok(release.plan()?.is_some_and(|plan| (plan.id(), plan.epoch) == (id, epoch)))))
     }
 
     fn commit(&self, job: &Job, task: Task, started_ms: i64, output: Output) -> Result<Outcome> {

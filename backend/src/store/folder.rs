@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use tempfile::TempPath;
 
-use super::{Draft, Store, check_path, optional};
+use super::{Draft, Listing, Store, check_path, optional};
 use crate::telemetry::metrics::{Operation, count_request};
 
 /// A draft stays in memory up to this size, so that thousands of small ones need no file descriptors.
@@ -40,6 +41,33 @@ impl Folder {
         _ = folders.try_for_each(|folder| optional(fs::remove_dir(self.root.join(folder))).map(drop));
     }
 
+    /// The files under a folder, and the links that are not followed.
+    fn walk(&self, folder: &str, follows_links: bool) -> io::Result<Listing> {
+        count_request(Operation::List, 0);
+        let (mut files, mut links) = (Vec::new(), Vec::new());
+        let walk = walkdir::WalkDir::new(self.root.join(check_path(folder)?.trim_end_matches('/')));
+        for entry in walk.follow_links(follows_links).follow_root_links(follows_links) {
+            let found =
+                entry.and_then(|entry| Ok((entry.file_type().is_file().then(|| entry.metadata()).transpose()?, entry)));
+            // A link to a folder above it leads to nothing new.
+            if found.as_ref().is_err_and(|error| error.loop_ancestor().is_some()) {
+                continue;
+            }
+            // Files come and go while a release runs.
+            let found = found
+                .map_err(|error| io::Error::new(error.io_error().map_or(io::ErrorKind::Other, io::Error::kind), error));
+            let Some((metadata, entry)) = optional(found)? else { continue };
+            let path = || entry.path().strip_prefix(&self.root).map(|path| path.to_string_lossy().into_owned());
+            match metadata {
+                Some(metadata) => files.push((path().map_err(io::Error::other)?, metadata.len())),
+                None if entry.file_type().is_symlink() => links.push(path().map_err(io::Error::other)?),
+                None => {}
+            }
+        }
+        files.sort_unstable();
+        Ok(Listing { files, links })
+    }
+
     fn open_at(path: &Path, offset: u64) -> io::Result<File> {
         let mut file = File::open(path)?;
         if offset > 0 {
@@ -47,6 +75,13 @@ impl Folder {
         }
         Ok(file)
     }
+}
+
+/// Whether a path within a folder for drafts is named as a draft is.
+pub fn is_draft(path: &str) -> bool {
+    let name = path.split_once('/').filter(|(shard, _)| shard.parse().is_ok_and(|shard: u8| shard < SHARDS));
+    let random = name.map_or(path, |(_, name)| name).strip_prefix(".tmp");
+    random.is_some_and(|random| random.len() == 6 && random.bytes().all(|byte| byte.is_ascii_alphanumeric()))
 }
 
 fn naming(path: &Path, error: &io::Error) -> io::Error {
@@ -92,6 +127,12 @@ impl Store for Folder {
         if metadata.is_dir() { self.at(path, |_| Err(io::ErrorKind::NotFound.into())) } else { Ok(metadata.len()) }
     }
 
+    /// A copy can keep the time of writing, but not the time of the last change to the file's entry.
+    fn version(&self, path: &str) -> io::Result<Option<String>> {
+        let file = self.at(path, |path| fs::metadata(path))?;
+        Ok(Some(format!("{}.{} {}.{}", file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec())))
+    }
+
     fn draft(&self, path: &str, temporary: &str) -> Box<dyn Draft> {
         let (path, temporary) = (path.to_owned(), temporary.to_owned());
         Box::new(FolderDraft { store: Folder::new(self.root.clone()), path, temporary, buffer: Vec::new(), file: None })
@@ -112,21 +153,15 @@ impl Store for Folder {
     }
 
     fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>> {
-        count_request(Operation::List, 0);
-        let mut files = Vec::new();
-        for entry in walkdir::WalkDir::new(self.root.join(check_path(folder)?)).follow_links(true) {
-            let found =
-                entry.and_then(|entry| Ok((entry.file_type().is_file().then(|| entry.metadata()).transpose()?, entry)));
-            // Files come and go while a release runs.
-            let found = found
-                .map_err(|error| io::Error::new(error.io_error().map_or(io::ErrorKind::Other, io::Error::kind), error));
-            if let Some((Some(metadata), entry)) = optional(found)? {
-                let path = entry.path().strip_prefix(&self.root).map_err(io::Error::other)?;
-                files.push((path.to_string_lossy().into_owned(), metadata.len()));
-            }
-        }
-        files.sort_unstable();
-        Ok(files)
+        Ok(self.walk(folder, true)?.files)
+    }
+
+    fn list_in_place(&self, folder: &str) -> io::Result<Listing> {
+        self.walk(folder, false)
+    }
+
+    fn is_link(&self, path: &str) -> bool {
+        self.root.join(path.trim_end_matches('/')).is_symlink()
     }
 
     fn folders(&self, folder: &str) -> io::Result<Vec<String>> {

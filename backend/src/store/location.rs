@@ -56,7 +56,7 @@ impl FromStr for Location {
             if text.contains("://") {
                 return invalid("give a path or s3://bucket/prefix");
             }
-            return Ok(Location::Folder(std::path::absolute(text)?.components().collect()));
+            return Ok(Location::Folder(std::path::absolute(expand_home(text))?.components().collect()));
         };
         let (bucket, key) = url.split_once('/').unwrap_or((url, ""));
         if bucket.is_empty() || !bucket.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte)) {
@@ -67,6 +67,12 @@ impl FromStr for Location {
         }
         Ok(Location::S3 { bucket: bucket.to_owned(), key: key.trim_matches('/').to_owned() })
     }
+}
+
+/// A shell leaves the `~` in `--store=~/wd` as it is.
+pub fn expand_home(text: &str) -> PathBuf {
+    let below_home = Path::new(text).strip_prefix("~").ok().zip(std::env::home_dir());
+    below_home.map_or_else(|| text.into(), |(rest, home)| home.join(rest))
 }
 
 impl fmt::Display for Location {

@@ -1,17 +1,18 @@
 //! Files in a folder or a bucket.
 
+mod fenced;
 mod folder;
 mod location;
 mod s3;
-mod s3_upload;
 
 use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-pub use folder::Folder;
-pub use location::Location;
+pub use fenced::Fenced;
+pub use folder::{Folder, is_draft};
+pub use location::{Location, expand_home};
 pub use s3::S3;
 
 /// Holds files by `/`-separated paths.
@@ -31,6 +32,11 @@ pub trait Store: Send + Sync {
     /// A file's size.
     fn size(&self, path: &str) -> io::Result<u64>;
 
+    /// Something that changes whenever a file is written, though it may also change without that.
+    fn version(&self, _path: &str) -> io::Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Begins a file, which nobody sees until it is committed. It may wait in the folder `temporary`.
     fn draft(&self, path: &str, temporary: &str) -> Box<dyn Draft>;
 
@@ -45,6 +51,16 @@ pub trait Store: Send + Sync {
 
     /// Every file under a folder, with its size, in order of path. `folder` is empty or ends in `/`.
     fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>>;
+
+    /// As [`Store::list`], without following symbolic links.
+    fn list_in_place(&self, folder: &str) -> io::Result<Listing> {
+        Ok(Listing { files: self.list(folder)?, links: Vec::new() })
+    }
+
+    /// Whether a path is a symbolic link.
+    fn is_link(&self, _path: &str) -> bool {
+        false
+    }
 
     /// The names of the folders directly in a folder, in order. Some may hold no file.
     fn folders(&self, folder: &str) -> io::Result<Vec<String>>;
@@ -64,6 +80,14 @@ pub trait Store: Send + Sync {
     fn free_space(&self) -> Option<u64> {
         None
     }
+}
+
+/// What lies under a folder.
+pub struct Listing {
+    /// With their sizes, in order of path.
+    pub files: Vec<(String, u64)>,
+    /// Symbolic links. The folder itself may be one.
+    pub links: Vec<String>,
 }
 
 /// A file that is being written. If it is dropped, it leaves nothing.

@@ -45,7 +45,9 @@ impl Telemetry {
         let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("wikiparq=info"));
         // The SDK logs access keys at its lower levels, and the AMQP client whole frames.
         let safe = ours().or(filter_fn(|metadata| *metadata.level() <= tracing::Level::WARN));
-        let logs = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+        // Its report of a closed standard error would go to standard error, and panic.
+        let logs =
+            tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
         let logs = if json {
             logs.json().flatten_event(true).with_span_list(false).boxed()
         } else {

@@ -5,8 +5,9 @@ use wikiparq_proto::manifest::Manifest;
 use wikiparq_proto::{Plan, Stage, Step};
 use wikiparq_worker::Release;
 
-use super::shelf::exists;
-use crate::published::Published;
+use crate::catalogue::removal::{Discarded, discard, is_damaged};
+use crate::published::{Inspected, Published};
+use crate::{catalogue, words};
 
 /// What a name holds.
 pub(super) enum Found {
@@ -19,15 +20,15 @@ pub(super) enum Found {
 }
 
 pub(super) fn adopt(release: &Release, mut wanted: Plan, restart: bool) -> Result<Found> {
-    let (name, published) = (release.layout.name(), Published::find(release)?);
-    if restart && published.is_some() {
-        bail!("{name} is promoted, and never changes. Choose another --name, or `wikiparq delete {name}` first");
+    let (name, layout) = (release.layout.name(), &release.layout);
+    if catalogue::is_link(release) {
+        bail!("{name} is a link, and no release of its own. Choose another --name");
     }
     let is_discarded = || release.plan().is_ok_and(|plan| plan.is_some_and(|plan| plan.discarded()));
-    if (restart && exists(release, &release.layout.plan())?) || is_discarded() {
-        let epoch = discard(release)?;
-        return Ok(Found::New(Plan { epoch, ..wanted }));
+    if (restart && (release.has(&layout.plan())? || release.has(&layout.manifest())?)) || is_discarded() {
+        return Ok(Found::New(Plan { epoch: clear(release)?, ..wanted }));
     }
+    let published = Published::find(release)?;
     let stored = release.plan()?;
     // A published checksum tells a file better than any samples of it do.
     let known = stored.iter().map(|plan| (&plan.source.sha1, &plan.source.fingerprint));
@@ -58,8 +59,9 @@ pub(super) fn adopt(release: &Release, mut wanted: Plan, restart: bool) -> Resul
                 }
                 release.delete(&[release.layout.record(Stage::whole(Step::Fetch).task(index))])?;
             }
-            let Plan { input, file_per_key, epoch, .. } = stored;
-            Ok(Found::Begun(Plan { input, file_per_key, epoch, ..wanted }))
+            let Plan { input, file_per_key, epoch, piece_bytes, .. } = stored;
+            wanted.source.version = stored.source.version;
+            Ok(Found::Begun(Plan { input, file_per_key, epoch, piece_bytes, ..wanted }))
         }
         (None, Some(Published { manifest, .. })) => {
             let mut stored = Plan {
@@ -72,7 +74,7 @@ pub(super) fn adopt(release: &Release, mut wanted: Plan, restart: bool) -> Resul
                 (manifest.source.size, manifest.source.fingerprint.clone());
             refuse(&stored).map(|()| Found::Whole(Box::new(manifest)))
         }
-        // `delete` and --restart remove the whole folder, so it must be ours alone.
+        // Its files may have the names that ours will get.
         (None, None) if !release.store.list(&release.layout.published())?.is_empty() => {
             bail!("the store has a folder {name} that is not a release. Choose another --name or --store")
         }
@@ -94,36 +96,21 @@ fn difference(stored: &Plan, wanted: &Plan) -> Option<String> {
     })
 }
 
-/// Makes workers drop the jobs that have been published so far. Returns the new epoch.
-pub(super) fn end_epoch(release: &Release, cancelled: bool) -> Result<u32> {
-    let Some(plan) = release.plan()? else { return Ok(0) };
-    release.put_plan(&Plan { epoch: plan.epoch + 1, cancelled: cancelled || plan.cancelled, ..plan.clone() })?;
-    Ok(plan.epoch + 1)
-}
-
-/// Deletes a release and its work, and returns an epoch that none of its jobs have.
-///
-/// Records go before the files that they speak for, and the plan goes last. So if this is cut off, what is left is
-/// an unfinished release that can be resumed or deleted.
-pub(super) fn discard(release: &Release) -> Result<u32> {
-    let layout = &release.layout;
-    // A damaged plan has no epoch to end, and a full disk no room for the next: neither may stop a deletion.
-    let epoch = end_epoch(release, false).unwrap_or(0);
-    if exists(release, &layout.plan())? {
-        release.delete(&[layout.manifest()])?;
+/// Discards what a name holds, and returns the epoch to go on with. A promoted release must be damaged.
+fn clear(release: &Release) -> Result<u32> {
+    let name = release.layout.name();
+    if let Inspected::Foreign(cause) = Inspected::of(release)? {
+        bail!(cause);
     }
-    let work =
-        release.store.list(&layout.work())?.into_iter().map(|(path, _)| path).filter(|path| *path != layout.plan());
-    let (ledger, scratch): (Vec<_>, Vec<_>) = work.partition(|path| layout.is_kept(path));
-    let parts = release
-        .store
-        .list(&layout.published())?
-        .into_iter()
-        .map(|(path, _)| path)
-        .filter(|path| *path != layout.manifest());
-    for files in [ledger, scratch, parts.collect(), vec![layout.manifest(), layout.plan()]] {
-        release.delete(&files)?;
+    if release.has(&release.layout.manifest())? {
+        if !is_damaged(release)? {
+            bail!(
+                "{name} is promoted and sound, and never changes. Choose another --name, or `wikiparq delete {name}` first"
+            );
+        }
+        catalogue::latest::vacate(release)?;
     }
-    release.store.remove_if_empty(&layout.temporary());
+    let Discarded { epoch, left } = discard(release)?;
+    words::left(&left).inspect(|left| tracing::warn!("{left}"));
     Ok(epoch)
 }

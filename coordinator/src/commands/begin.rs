@@ -6,18 +6,18 @@ use anyhow::Result;
 use itertools::Itertools;
 use tracing::info;
 use wikiparq_proto::{Plan, sealed};
+use wikiparq_worker::Access;
 
 use super::adopt::{Found, adopt};
 use super::runner::Runner;
 use super::{Shelf, dry_run, on_site};
 use crate::arguments::{FromSource, Subset};
-use crate::finish::summary;
 use crate::planner::Goal;
 use crate::source::estimate::check_room;
-use crate::source::feed::check_same_pipe;
+use crate::source::feed::compare_stream;
 use crate::source::subset::{self, Choice};
 use crate::source::{self, Request, Supply};
-use crate::{ids, words};
+use crate::{ids, keys, words};
 
 /// A `release` or `partition` command.
 pub(super) struct Beginning<'a> {
@@ -39,10 +39,12 @@ pub(crate) fn from_source(shelf: &Shelf, from: &FromSource, goal: Goal, out: &mu
         contact: from.contact.contact.clone(),
     };
     if let Some(wanted) = on_site::Wanted::of(from)? {
-        return on_site::release(&beginning, &wanted, &request, out);
+        let filters = keys::read_filters(&request.filters, || Ok(Vec::new()))?;
+        return on_site::release(&beginning, &wanted, &Request { filters, ..request }, out);
     }
     let (plan, supply) = source::examine(&from.source, &request)?;
-    beginning.run(plan, &supply, out)
+    let filters = keys::read_filters(&plan.filters, || source::keys_in_sample(&plan, &supply))?;
+    beginning.run(Plan { filters, ..plan }, &supply, out)
 }
 
 impl Beginning<'_> {
@@ -61,7 +63,7 @@ impl Beginning<'_> {
         let plan = match adopt(&release, plan, from.restart)? {
             Found::Whole(manifest) => {
                 drop(meter);
-                return Ok(summary::write(out, &manifest, &shelf.location, runner.began.elapsed().as_secs_f64())?);
+                return shelf.summarise(&release, &manifest, runner.began.elapsed().as_secs_f64(), out);
             }
             Found::New(plan) => {
                 let plan = settled(plan)?;
@@ -72,7 +74,12 @@ impl Beginning<'_> {
                     .transpose()?;
                 plan
             }
-            Found::Begun(plan) => check_same_pipe(&release, &plan, supply).map(|()| plan)?,
+            // A pipe is known only by its start.
+            Found::Begun(plan) if source::is_pipe(&plan) => compare_stream(&release, &plan, supply).map(|()| plan)?,
+            Found::Begun(mut plan) => {
+                plan.source.version = source::check_unchanged(&release, &plan, &Access::Unlimited)?;
+                plan
+            }
         };
         drop(meter);
         info!("{}: {} of {}", plan.name, dry_run::chunks(&plan), plan.source.location);
@@ -94,11 +101,9 @@ pub(crate) fn subset(shelf: &Shelf, options: &Subset, out: &mut dyn Write) -> Re
         subset::examine(&parent, choice, &options.to, options.running.resources.threads(), shelf.screen, &request)?;
     let release = shelf.release(&plan.name)?;
     match adopt(&release, plan, options.restart)? {
-        Found::Whole(manifest) => {
-            summary::write(out, &manifest, &shelf.location, runner.began.elapsed().as_secs_f64())?
-        }
+        Found::Whole(manifest) => shelf.summarise(&release, &manifest, runner.began.elapsed().as_secs_f64(), out)?,
         Found::New(plan) | Found::Begun(plan) => {
-            release.put(&release.layout.selection(), &sealed::encode(&selection.to_stored()))?;
+            runner.release(&plan)?.put(&release.layout.selection(), &sealed::encode(&selection.to_stored()))?;
             drop(selection);
             runner.run(plan, Goal::Release, &Supply::default(), out)?;
         }

@@ -10,6 +10,7 @@ use wikiparq_proto::Plan;
 use super::Shelf;
 use super::begin::Beginning;
 use crate::arguments::FromSource;
+use crate::catalogue::removal::is_damaged;
 use crate::finish::{self, Pointer};
 use crate::planner::Ledger;
 use crate::published::Published;
@@ -28,11 +29,11 @@ impl Wanted {
     pub(super) fn of(from: &FromSource) -> Result<Option<Wanted>> {
         let digits = from.source.replace('-', "");
         let is_date = digits.len() == 8 && digits.bytes().all(|byte| byte.is_ascii_digit());
-        if (from.source == "latest" || is_date) && !std::path::Path::new(&from.source).is_file() {
+        if (from.source.eq_ignore_ascii_case("latest") || is_date) && !std::path::Path::new(&from.source).is_file() {
             let is_real = !is_date || jiff::civil::Date::strptime("%Y%m%d", &digits).is_ok();
             ensure!(is_real, "{} is neither a file nor a date as YYYYMMDD", from.source);
             return Ok(Some(Wanted {
-                mirrors: from.mirror.clone(),
+                mirrors: site::mirrors(&from.mirror)?,
                 date: is_date.then_some(digits),
                 format: from.format,
             }));
@@ -77,7 +78,8 @@ pub(super) fn release(beginning: &Beginning, wanted: &Wanted, request: &Request,
         }
     }
     let release = shelf.release(&name)?;
-    if let Some(Published { manifest, .. }) = Published::find(&release)?
+    if !(from.restart && is_damaged(&release)?)
+        && let Some(Published { manifest, .. }) = Published::find(&release)?
         && source::is_dump_of(&manifest.source.name, &dump.date)
         && manifest.options.filters == request.filters
     {

@@ -14,7 +14,7 @@ use crate::arguments::{Contact, Running};
 use crate::finish::{self, Pointer, cards};
 use crate::planner::{Goal, Ledger, Planner};
 use crate::source::{self, Request, Supply};
-use crate::words;
+use crate::{catalogue, words};
 
 fn stored(shelf: &Shelf) -> Result<(Release, Plan)> {
     let release = shelf.current()?;
@@ -66,7 +66,9 @@ pub(crate) fn resume(
     let (runner, (release, mut plan)) = (Runner::new(shelf, running)?, stored(shelf)?);
     if release.record(plan.id(), Stage::whole(Step::Check).task(0))?.is_none() {
         match plan.input() {
-            Input::Ranges | Input::Stream => source::check_unchanged(&plan, &Access::Unlimited)?,
+            Input::Ranges | Input::Stream => {
+                plan.source.version = source::check_unchanged(&release, &plan, &Access::Unlimited)?
+            }
             // A chunk that failed may have been replaced.
             Input::Processed | Input::ProcessedAlone => {
                 let request = Request {
@@ -94,17 +96,20 @@ pub(crate) fn resume(
 
 pub(crate) fn promote(shelf: &Shelf, out: &mut dyn Write) -> Result<()> {
     let (release, meter) = (shelf.current()?, shelf.screen.spinner("promoting"));
-    match release.plan()? {
-        Some(plan) => _ = finish::promote(&release, &plan, &Ledger::load(&release, &plan)?, Pointer::Move)?,
-        None => finish::point_latest(&release, &shelf.published(release.layout.name())?.manifest)?,
-    }
-    drop(meter);
     let name = release.layout.name();
-    let is_latest = shelf.latest_name()?.is_some_and(|latest| latest == name);
-    let pointer = if is_latest {
-        "It is the latest"
-    } else {
-        "It is filtered or older, so it is not the latest; promote it again to make it so"
+    let manifest = match release.plan()? {
+        Some(plan) => finish::promote(&release, &plan, &Ledger::load(&release, &plan)?, Pointer::Move)?,
+        None => {
+            let manifest = shelf.published(name)?.manifest;
+            if catalogue::is_link(&release) && manifest.name != name {
+                bail!("{name} is a link to {0}, and no release of its own. Promote {0}", manifest.name);
+            }
+            catalogue::latest::point_at(&release, &manifest)?;
+            release.store.remove_if_empty(&release.layout.temporary());
+            manifest
+        }
     };
-    Ok(writeln!(out, "Promoted {name}, in {}/{name}. {pointer}", shelf.location)?)
+    drop(meter);
+    let remark = shelf.latest_remark(&release, &manifest)?.unwrap_or_else(|| "It is the latest".into());
+    Ok(writeln!(out, "Promoted {name}, in {}/{name}. {remark}", shelf.location)?)
 }

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use itertools::Itertools;
 use tracing::{info, info_span, warn};
 use wikiparq_backend::queue::{BrokerUrl, Depth};
@@ -14,11 +15,11 @@ use wikiparq_proto::{Failure, Input, Plan, Stage, Step, Table, sealed};
 use wikiparq_worker::{JobError, Release};
 
 use super::Shelf;
-use super::adopt::{discard, end_epoch};
 use crate::arguments::Running;
+use crate::catalogue::removal::{discard, end_epoch};
 use crate::driver::session::{self, Setting};
 use crate::driver::{Ending, progress};
-use crate::finish::{self, Pointer, cards, summary};
+use crate::finish::{self, Pointer, cards, views};
 use crate::planner::{Goal, Ledger};
 use crate::published::Published;
 use crate::source::feed::mend;
@@ -34,6 +35,7 @@ pub(super) struct Runner<'a> {
     running: &'a Running,
     broker: Option<BrokerUrl>,
     invocation: String,
+    lacks_workers: AtomicBool,
     pub(super) began: Instant,
 }
 
@@ -57,7 +59,14 @@ impl<'a> Runner<'a> {
             })?;
             super::status::export_latest(shelf)?;
         }
-        Ok(Runner { shelf, running, broker, invocation: format!("{:016x}", fastrand::u64(..)), began: Instant::now() })
+        Ok(Runner {
+            shelf,
+            running,
+            invocation: format!("{:016x}", fastrand::u64(..)),
+            lacks_workers: AtomicBool::new(broker.is_some()),
+            broker,
+            began: Instant::now(),
+        })
     }
 
     /// The plan as this invocation will run it.
@@ -65,9 +74,15 @@ impl<'a> Runner<'a> {
         Plan { fetch: source::needs_fetching(&plan, self.broker.is_some()), cancelled: false, discarded: None, ..plan }
     }
 
+    /// The plan's release, which this process can no longer change once its name is for another.
+    pub(super) fn release(&self, plan: &Plan) -> Result<Release> {
+        let identity = plan.identity();
+        Ok(self.shelf.release(&plan.name)?.fenced(move |release| release.is_for(identity)))
+    }
+
     /// Runs to the goal, and says what came of it.
     pub(super) fn run(&self, plan: Plan, goal: Goal, supply: &Supply, out: &mut dyn Write) -> Result<()> {
-        let (release, name) = (self.shelf.release(&plan.name)?, plan.name.clone());
+        let (release, name) = (self.release(&plan)?, plan.name.clone());
         let _span = info_span!("release", release = name).entered();
         let plan = self.fit(plan);
         if source::is_small(&plan) {
@@ -79,12 +94,18 @@ impl<'a> Runner<'a> {
         release.delete(&[release.layout.failures()])?;
         let (is_pipe, is_url) = (source::is_pipe(&plan), source::is_url(&plan.source.location));
         let is_dump = plan.is_dump() && !is_url;
-        let Err(error) = session::with_heartbeat(&release, || self.reach(&release, plan, goal, supply, out)) else {
+        self.shelf.advice.set(match is_pipe {
+            true => "What is done is kept. To go on, pipe the same content into the same command".to_owned(),
+            false => format!(
+                "What is done is kept. To go on, run the same command again, or:  {}",
+                self.shelf.command("resume", &name)
+            ),
+        });
+        let Err(error) =
+            session::with_heartbeat(&release, &self.lacks_workers, || self.reach(&release, plan, goal, supply, out))
+        else {
             return Ok(());
         };
-        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
-            return Err(error);
-        }
         if let Err(unrecorded) = self.record_failure(&release, &error) {
             warn!("the failure could not be recorded: {unrecorded:#}");
         }
@@ -109,14 +130,16 @@ impl<'a> Runner<'a> {
             resources: &running.resources,
             screen: shelf.screen,
             invocation,
+            lacks_workers: &self.lacks_workers,
         };
         let (mut mendings, mut may_stream_again) = (HashMap::<u64, u32>::new(), !source::is_pipe(&plan));
         loop {
-            let (mut ending, ledger) = match session::run(&setting, &plan, goal, supply) {
+            let (mut ending, ledger) = match session::run(&setting, release, &plan, goal, supply) {
                 // Nothing tells where in a stream the wrong byte was.
                 Err(error) if error.is::<BadDownload>() && plan.input() == Input::Stream && may_stream_again => {
+                    ensure!(Published::find(release)?.is_none(), JobError::Stale);
                     warn!("{error:#}, and is downloaded once more");
-                    (plan.epoch, may_stream_again) = (discard(release)?, false);
+                    (plan.epoch, may_stream_again) = (discard(release)?.epoch, false);
                     release.put_plan(&plan)?;
                     continue;
                 }
@@ -166,7 +189,7 @@ impl<'a> Runner<'a> {
         let (layout, epoch) = (&release.layout, end_epoch(release, false)?);
         let plan = self.fit(Plan { input: Input::Stream.into(), epoch, ..old });
         release.put_plan(&plan)?;
-        let work = release.store.list(&layout.work())?.into_iter().map(|(path, _)| path);
+        let work = release.holdings(&layout.work())?.own.into_iter();
         let is_stale = |path: &String| {
             ![layout.temporary(), layout.plan(), layout.heartbeat()].iter().any(|kept| path.starts_with(kept))
         };
@@ -184,7 +207,8 @@ impl<'a> Runner<'a> {
                     let _meter = self.shelf.screen.spinner("promoting");
                     finish::promote(release, plan, ledger, Pointer::Leave)
                 })?;
-                summary::write(out, &manifest, &self.shelf.location, self.began.elapsed().as_secs_f64())?;
+                ensure!(release.is_for(plan.identity())?, JobError::Stale);
+                self.shelf.summarise(release, &manifest, self.began.elapsed().as_secs_f64(), out)?;
             }
             Goal::Partition => {
                 writeln!(out, "Partitioned {name} in {}: {} COMPLETE\n", took(), chunks)?;
@@ -201,6 +225,7 @@ impl<'a> Runner<'a> {
                 writeln!(out, "Grouped {name} in {}: {chunks} in {}", took(), words::counted(groups, "group"))?
             }
             Goal::Finalise(only) => {
+                Published::find(release)?.map(|published| views::refresh(release, &published.manifest)).transpose()?;
                 for &set in plan.sets().iter().filter(|&&set| only.is_none_or(|only| only == set)) {
                     let rewritten = match cards::write(release, plan, ledger, set)? {
                         0 => String::new(),
@@ -220,7 +245,7 @@ impl<'a> Runner<'a> {
             return Ok(());
         }
         if error.is::<BadDownload>() {
-            let epoch = discard(release)?;
+            let epoch = discard(release)?.epoch;
             release.put_plan(&Plan { epoch, discarded: Some(true), ..plan })?;
         } else if self.broker.is_some() && error.is::<Failed>() {
             end_epoch(release, false)?;

@@ -1,18 +1,20 @@
 //! The releases of a store, and which one a command means.
 
-use std::collections::BTreeSet;
+use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
-use wikiparq_backend::in_parallel;
 use wikiparq_backend::store::{self, Location, Store, optional};
-use wikiparq_proto::{Failure, Heartbeat, Layout, WORK, now_ms};
+use wikiparq_proto::manifest::Manifest;
+use wikiparq_proto::{LATEST, Layout, MANIFEST, WORK};
 use wikiparq_worker::Release;
 
-use crate::driver::session::HEARTBEAT_LASTS_MS;
+use crate::catalogue;
+use crate::finish::summary;
+use crate::interrupt::Advice;
 use crate::meter::Screen;
-use crate::published::{Published, latest};
+use crate::published::{Inspected, Published, latest};
 use crate::words;
 
 pub(crate) struct Shelf {
@@ -21,24 +23,35 @@ pub(crate) struct Shelf {
     /// `--name`.
     pub(super) name: Option<String>,
     pub(crate) screen: Screen,
-}
-
-/// Where a release stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub(super) enum State {
-    Running,
-    /// Its coordinator has ended without a failure, or died.
-    Unfinished,
-    Failed,
-    Cancelled,
-    Promoted,
+    pub(super) advice: Advice,
+    /// Set if `--store` is no store, but a release's own folder.
+    own_folder: Option<Manifest>,
 }
 
 impl Shelf {
-    pub(crate) fn new(location: &Location, name: Option<String>, screen: Screen) -> Shelf {
-        Shelf { store: store::open(location), location: location.to_string(), name, screen }
+    pub(crate) fn open(location: &Location, name: Option<String>, screen: Screen, advice: Advice) -> Shelf {
+        let store = store::open(location);
+        Shelf { store, location: location.to_string(), name, screen, advice, own_folder: None }
+    }
+
+    /// Notices a `--store` that is a release's own folder. Only a command that `reads_one` release can use that.
+    pub(crate) fn check_location(&mut self, location: &Location, reads_one: bool) -> Result<()> {
+        let Some(manifest) = optional(self.store.read(MANIFEST))?.and_then(|json| Manifest::parse(&json).ok()) else {
+            return Ok(());
+        };
+        if optional(self.store.size(LATEST))?.is_some() || !self.store.folders(WORK)?.is_empty() {
+            return Ok(());
+        }
+        let (parent, folder) = location.split();
+        if !reads_one || self.name.as_ref().is_some_and(|name| *name != manifest.name && *name != folder) {
+            let (parent, folder) = (words::shell(&parent.to_string()), words::shell(&folder));
+            bail!(
+                "{location} is the folder of the release {}, and not a store. Its store is:  --store {parent} --name {folder}",
+                manifest.name
+            );
+        }
+        self.own_folder = Some(manifest);
+        Ok(())
     }
 
     pub(super) fn release(&self, name: &str) -> Result<Release> {
@@ -47,15 +60,7 @@ impl Shelf {
 
     /// Every release that has a plan or a manifest, with whether it is promoted.
     pub(super) fn releases(&self) -> Result<Vec<(Release, bool)>> {
-        let names: BTreeSet<String> =
-            [self.store.folders("")?, self.store.folders(WORK)?].into_iter().flatten().collect();
-        let found =
-            in_parallel(self.store.concurrency(), names.iter().filter(|name| Layout::new(name).is_ok()), |name| {
-                let release = self.release(name)?;
-                let is_promoted = exists(&release, &release.layout.manifest())?;
-                anyhow::Ok((is_promoted || exists(&release, &release.layout.plan())?).then_some((release, is_promoted)))
-            })?;
-        Ok(found.into_iter().flatten().collect())
+        catalogue::releases(&self.store)
     }
 
     pub(super) fn latest_name(&self) -> Result<Option<String>> {
@@ -66,7 +71,7 @@ impl Shelf {
     pub(super) fn current(&self) -> Result<Release> {
         if let Some(name) = &self.name {
             let release = self.release(name)?;
-            if !exists(&release, &release.layout.plan())? && !exists(&release, &release.layout.manifest())? {
+            if !release.has(&release.layout.plan())? && !release.has(&release.layout.manifest())? {
                 bail!("{} has no release named {name}", self.location);
             }
             return Ok(release);
@@ -85,17 +90,18 @@ impl Shelf {
 
     /// The release that a command which reads means.
     pub(crate) fn finished(&self) -> Result<Published> {
+        if let Some(manifest) = self.own_folder.clone() {
+            let layout = Layout::new(&manifest.name)?.at_root();
+            return Ok(Published { release: Release { store: self.store.clone(), layout }, manifest });
+        }
         if let Some(name) = self.name.clone().map_or_else(|| self.latest_name(), |name| Ok(Some(name)))? {
             return self.published(&name);
         }
-        // A filtered release never becomes the latest, but it may be all that a store has, besides its subsets.
-        let promoted: Vec<_> =
-            self.releases()?.into_iter().filter(|(_, is_promoted)| *is_promoted).map(|(release, _)| release).collect();
-        let mut promoted: Vec<_> =
-            promoted.iter().map(|release| self.published(release.layout.name())).try_collect()?;
-        if promoted.iter().any(|published| !published.manifest.options.filters.is_subset()) {
-            promoted.retain(|published| !published.manifest.options.filters.is_subset());
-        }
+        // A store may have only downloads, or subsets.
+        let promoted = self.releases()?.into_iter().filter(|(_, is_promoted)| *is_promoted);
+        let inspected: Vec<_> = promoted.map(|(release, _)| Inspected::of(&release)).try_collect()?;
+        let promoted = inspected.into_iter().filter_map(Inspected::readable);
+        let mut promoted = promoted.min_set_by_key(|published| published.manifest.options.filters.is_subset());
         match &promoted[..] {
             [] => bail!(
                 "{} has no promoted release. Make one with `wikiparq release`, or give another --store",
@@ -118,39 +124,27 @@ impl Shelf {
     pub(super) fn command(&self, verb: &str, name: &str) -> String {
         format!("wikiparq {verb} --store {} --name {name}", words::shell(&self.location))
     }
-}
 
-pub(super) fn exists(release: &Release, path: &str) -> Result<bool> {
-    Ok(optional(release.store.size(path))?.is_some())
-}
+    /// Whether a promoted release is the latest and, if not, why and how to change that.
+    pub(super) fn latest_remark(&self, release: &Release, manifest: &Manifest) -> Result<Option<String>> {
+        let name = release.layout.name();
+        if self.latest_name()?.is_some_and(|latest| latest == name) {
+            return Ok(None);
+        }
+        let why =
+            catalogue::latest::objection(release, manifest)?.unwrap_or_else(|| "another was promoted later".into());
+        Ok(Some(format!("It is not the latest, because {why}. To make it so:  {}", self.command("promote", name))))
+    }
 
-/// The heartbeat of the coordinator that is at work on a release.
-pub(super) fn coordinator(release: &Release) -> Result<Option<Heartbeat>> {
-    let is_alive = |beat: &Heartbeat| {
-        now_ms() - beat.at_ms < HEARTBEAT_LASTS_MS && !wikiparq_backend::has_ended(&beat.coordinator)
-    };
-    Ok(release.message(&release.layout.heartbeat())?.filter(is_alive))
-}
-
-/// What ended the last run.
-pub(super) fn failures(release: &Release) -> Result<Vec<Failure>> {
-    let files = release.store.list(&release.layout.failures())?;
-    Ok(in_parallel(release.store.concurrency(), files, |(path, _)| release.message(&path))?
-        .into_iter()
-        .flatten()
-        .collect())
-}
-
-pub(super) fn state(release: &Release) -> Result<State> {
-    Ok(if exists(release, &release.layout.manifest())? {
-        State::Promoted
-    } else if coordinator(release)?.is_some() {
-        State::Running
-    } else if release.plan().is_ok_and(|plan| plan.is_some_and(|plan| plan.cancelled)) {
-        State::Cancelled
-    } else if !failures(release)?.is_empty() {
-        State::Failed
-    } else {
-        State::Unfinished
-    })
+    /// Tells the user of a release that is done.
+    pub(super) fn summarise(
+        &self,
+        release: &Release,
+        manifest: &Manifest,
+        seconds: f64,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        let folder = format!("{}/{}", self.location, release.layout.name());
+        Ok(summary::write(out, manifest, &folder, seconds, self.latest_remark(release, manifest)?)?)
+    }
 }

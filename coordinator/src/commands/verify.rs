@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use wikiparq_backend::in_parallel;
-use wikiparq_backend::store::optional;
 use wikiparq_proto::manifest::File;
 use wikiparq_proto::{Layout, Table};
 use wikiparq_tables::Error as TableError;
 use wikiparq_tables::parquet::{IdRange, ReadAt, Reader};
 use wikiparq_tables::schema::{self, claim_label};
-use wikiparq_worker::parts::{Hashed, StoredFile};
+use wikiparq_worker::parts::StoredFile;
 
 use crate::meter::Screen;
 use crate::published::Published;
@@ -60,37 +59,26 @@ pub(crate) fn run(published: &Published, threads: usize, screen: Screen, out: &m
         writeln!(out, "{path}: {fault}")?;
     }
     if !faults.is_empty() {
-        bail!("{} has bad files: {}", published.manifest.name, words::some(faults.iter().map(|(path, _)| path)));
+        bail!("{} has bad files: {}", release.layout.name(), words::some(faults.iter().map(|(path, _)| path)));
     }
     let (rows, size): (u64, u64) = (files.iter().map(|file| file.rows).sum(), files.iter().map(|file| file.size).sum());
     let (files, rows) = (words::counted(files.len() as u64, "file"), words::counted(rows, "row"));
-    Ok(writeln!(out, "{} is sound: {files}, {rows}, {}", published.manifest.name, words::size(size))?)
+    Ok(writeln!(out, "{} is sound: {files}, {rows}, {}", release.layout.name(), words::size(size))?)
 }
 
-/// Copies a file to `out`, and returns that. Returns `None` if the file is missing, or is not the manifest's.
-pub(super) fn copy_checked<W: Write>(stored: &StoredFile, file: &File, out: W) -> io::Result<Option<W>> {
-    let mut hashed = Hashed::new(out);
-    let stream = stored.store.stream(&stored.path, stored.size, 0..stored.size);
-    let copied = stream.and_then(|stream| {
-        io::copy(&mut io::BufReader::with_capacity(stored.size.clamp(1, 1 << 20) as usize, stream), &mut hashed)
-    });
-    if copied.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::UnexpectedEof) || optional(copied)?.is_none() {
-        return Ok(None);
-    }
-    let (out, size, sha256) = hashed.finish();
-    Ok((size == file.size && sha256 == file.sha256).then_some(out))
+/// Copies a file that must be sound to `out`, and returns that.
+pub(super) fn copy_sound<W: Write>(stored: &StoredFile, out: W) -> Result<W> {
+    stored.copy_checked(out)?.ok_or_else(|| anyhow!(not_sound(stored)))
 }
 
-/// As [`copy_checked`], for a file that must be sound.
-pub(super) fn copy_sound<W: Write>(stored: &StoredFile, file: &File, out: W) -> Result<W> {
-    let damaged = || anyhow!("{} is missing or is not what the manifest says. Run `wikiparq verify`", file.path);
-    copy_checked(stored, file, out)?.ok_or_else(damaged)
+pub(super) fn not_sound(stored: &StoredFile) -> String {
+    format!("{} is missing or is not what the manifest says. Run `wikiparq verify`", stored.path)
 }
 
 fn check(stored: &StoredFile, file: &File) -> Result<()> {
     let source: Option<Arc<dyn ReadAt>> = match file.size {
-        ..=IN_MEMORY => copy_checked(stored, file, Vec::new())?.map(|bytes| Arc::new(bytes::Bytes::from(bytes)) as _),
-        _ => copy_checked(stored, file, io::sink())?.map(|_| Arc::new(stored.clone()) as _),
+        ..=IN_MEMORY => stored.copy_checked(Vec::new())?.map(|bytes| Arc::new(bytes::Bytes::from(bytes)) as _),
+        _ => stored.copy_checked(io::sink())?.map(|_| Arc::new(stored.clone()) as _),
     };
     let Some(source) = source else { bail!("its SHA-256 is not the manifest's") };
     // claims_labels has its second sort column before its first.

@@ -45,7 +45,7 @@ impl Driver {
         if !plan.is_dump() {
             return Ok(());
         }
-        source::check_unchanged(plan, &self.access)?;
+        source::check_unchanged(&self.release, plan, &self.access)?;
         let bad = |cause: String| JobError::BadSource { cause: format!("{location}: {cause}"), read: None };
         let entities = Set::EACH.map(|set| self.ledger.tallies().get(set, Table::Entities));
         if entities.iter().all(|tally| tally.parsed == tally.unmapped) {

@@ -34,6 +34,7 @@ pub(crate) struct Snapshot {
     pub(crate) progress: f64,
     pub(crate) seconds_left: Option<f64>,
     pub(crate) is_running: bool,
+    pub(crate) lacks_workers: bool,
     pub(crate) has_failed: bool,
     pub(crate) is_cancelled: bool,
     pub(crate) last_progress_ms: i64,
@@ -129,7 +130,8 @@ impl Reporter {
     pub(super) fn show(&mut self, snapshot: &mut Snapshot, source_bytes: f64) {
         let (progress_before, bytes_before) = *self.inherited.get_or_insert((snapshot.progress, source_bytes));
         let (elapsed, gained) = (self.began.elapsed().as_secs_f64(), snapshot.progress - progress_before);
-        snapshot.seconds_left = (gained > 0.0).then(|| elapsed * (1.0 - snapshot.progress) / gained);
+        snapshot.seconds_left =
+            (gained > 0.0 && !snapshot.lacks_workers).then(|| elapsed * (1.0 - snapshot.progress) / gained);
         if snapshot.standings.iter().any(|standing| standing.stage.step == Step::Partition && standing.is_open) {
             self.rate = (source_bytes - bytes_before) / elapsed;
         }

@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use itertools::Itertools;
 use tracing::warn;
-use wikiparq_proto::Task;
+use wikiparq_proto::{Step, Task};
 
 use super::Driver;
 use crate::source::feed::piece_stage;
-use crate::words;
+use crate::{source, words};
 
 /// A task whose output is damaged this often has a fault that doing it again does not cure.
 const MAX_REPAIRS: u32 = 4;
@@ -49,6 +49,9 @@ impl Driver {
         let Some(cause) = self.repairs.first_cause.take() else { return Ok(()) };
         let (layout, blamed) = (&self.release.layout, std::mem::take(&mut self.repairs.blamed));
         warn!("{cause}; done again: {}", words::some(blamed.iter().map(|&task| self.plan.describe(task))));
+        if blamed.iter().any(|task| task.stage.step == Step::Partition) {
+            source::check_unchanged(&self.release, &self.plan, &self.access)?;
+        }
         let is_piece = |task: &Task| Some(task.stage) == piece_stage(&self.plan);
         self.pieces.asked_for.extend(blamed.iter().filter(|task| is_piece(task)).map(|piece| piece.index));
         blamed.iter().for_each(|&task| *self.repairs.times.entry(task).or_default() += 1);

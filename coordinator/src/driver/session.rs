@@ -21,8 +21,6 @@ use crate::source::Supply;
 use crate::source::feed::{Feeder, Window};
 
 const HEARTBEAT_EVERY: Duration = Duration::from_secs(3);
-/// A coordinator whose heartbeat is older than this is taken for dead.
-pub(crate) const HEARTBEAT_LASTS_MS: i64 = 15_000;
 const SHOW_EVERY: Duration = Duration::from_millis(200);
 const LOOK_AROUND_EVERY: Duration = Duration::from_secs(2);
 /// After this much silence the ledger is listed, in case a reply was lost.
@@ -37,17 +35,28 @@ pub(crate) struct Setting<'a> {
     pub(crate) resources: &'a Resources,
     pub(crate) screen: Screen,
     pub(crate) invocation: &'a str,
+    /// Set while the broker has no worker.
+    pub(crate) lacks_workers: &'a AtomicBool,
 }
 
 /// Drives a plan until it ends. Its workers have stopped by the time it returns.
-pub(crate) fn run(setting: &Setting, plan: &Plan, goal: Goal, supply: &Supply) -> Result<(Ending, Ledger)> {
+pub(crate) fn run(
+    setting: &Setting,
+    release: &Release,
+    plan: &Plan,
+    goal: Goal,
+    supply: &Supply,
+) -> Result<(Ending, Ledger)> {
     let queue: Arc<dyn Queue> = match setting.broker {
         Some(url) => Arc::new(Rabbit::connect(url, PROTOCOL_VERSION)?),
         None => Arc::new(Local::default()),
     };
     queue.listen(setting.invocation)?;
-    let driver = Driver::new(Access::Unlimited, &setting.store, plan.clone(), goal, queue.clone(), setting.invocation)?;
+    let mut driver =
+        Driver::new(Access::Unlimited, &setting.store, plan.clone(), goal, queue.clone(), setting.invocation)?;
+    driver.release = release.clone();
     let (stop, workers) = (AtomicBool::new(false), queue.depth()?.workers);
+    setting.lacks_workers.store(setting.broker.is_some() && workers == 0, Relaxed);
     let mut session = Session { driver, setting, supply, feeding: None, workers, last_progress_ms: now_ms() };
     let ending = std::thread::scope(|scope| {
         if setting.broker.is_none() {
@@ -75,14 +84,20 @@ impl Drop for Stopper<'_> {
 }
 
 /// Runs `work` while telling `status` and `prune` that a coordinator is alive.
-pub(crate) fn with_heartbeat<T>(release: &Release, work: impl FnOnce() -> T) -> T {
+pub(crate) fn with_heartbeat<T>(release: &Release, lacks_workers: &AtomicBool, work: impl FnOnce() -> T) -> T {
     let (alive, ended) = mpsc::channel::<()>();
     let (path, since_ms) = (release.layout.heartbeat(), now_ms());
     std::thread::scope(|scope| {
         scope.spawn(move || {
             // A release that has been deleted must not come back as a heartbeat.
             while release.store.size(&release.layout.plan()).is_ok() || release.plan().is_err() {
-                let beat = sealed::encode(&Heartbeat { coordinator: process_name(), at_ms: now_ms(), since_ms });
+                let lacks_workers = Some(lacks_workers.load(Relaxed));
+                let beat = sealed::encode(&Heartbeat {
+                    coordinator: process_name(),
+                    at_ms: now_ms(),
+                    since_ms,
+                    lacks_workers,
+                });
                 // A busy disk may take longer to flush than a heartbeat lasts.
                 _ = release.draft_of(&path, &beat).and_then(|draft| release.store.commit_unflushed(draft));
                 if ended.recv_timeout(HEARTBEAT_EVERY) != Err(mpsc::RecvTimeoutError::Timeout) {
@@ -152,6 +167,7 @@ impl Session<'_> {
             // With no worker to hold a job and none queued, any that are outstanding have been lost.
             let is_deserted = lacks_workers && depth == Depth { ready: 0, workers: 0 };
             lacks_workers = depth.workers == 0;
+            self.setting.lacks_workers.store(lacks_workers, Relaxed);
             if heard.elapsed() >= LIST_AFTER && self.driver.refresh()? {
                 (heard, self.last_progress_ms) = (Instant::now(), now_ms());
             } else if is_deserted {
@@ -170,6 +186,7 @@ impl Session<'_> {
             standings: standings.clone(),
             progress: planner.progress(ledger, standings),
             is_running: true,
+            lacks_workers: self.setting.lacks_workers.load(Relaxed),
             last_progress_ms: self.last_progress_ms,
             ..Snapshot::default()
         };

@@ -6,5 +6,4 @@ pub(crate) mod summary;
 mod types;
 pub(crate) mod views;
 
-pub(crate) use promote::point_latest;
 pub use promote::{Pointer, promote};

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 use wikiparq_backend::in_parallel;
-use wikiparq_proto::manifest::{Counts, File, Latest, Manifest, Options, Origin};
-use wikiparq_proto::{FORMAT_VERSION, LATEST, Plan, Set, Stage, Table};
-use wikiparq_worker::Release;
+use wikiparq_proto::manifest::{Counts, File, Manifest, Options, Origin};
+use wikiparq_proto::{FORMAT_VERSION, Layout, Plan, Set, Stage, Table};
+use wikiparq_worker::{Holdings, Release};
 
 use super::views;
+use crate::catalogue::latest;
 use crate::planner::Ledger;
-use crate::published::{Published, latest};
+use crate::published::Published;
 use crate::{source, words};
 
 /// What promotion does with `latest.json` when the release is promoted already.
@@ -30,11 +31,8 @@ pub fn promote(release: &Release, plan: &Plan, ledger: &Ledger, pointer: Pointer
         None => (write_manifest(release, plan, ledger)?, false),
     };
     if insists || release.get(&layout.promoted())?.is_none() {
-        let is_later = |latest: Latest| {
-            latest.date.zip(manifest.source.date.as_ref()).is_some_and(|(current, own)| current > *own)
-        };
-        if insists || (manifest.options.filters.is_empty() && !latest(&release.store)?.is_some_and(is_later)) {
-            point_latest(release, &manifest)?;
+        if insists || latest::objection(release, &manifest)?.is_none() {
+            latest::point_at(release, &manifest)?;
         }
         release.put(&layout.promoted(), &[])?;
     }
@@ -42,20 +40,12 @@ pub fn promote(release: &Release, plan: &Plan, ledger: &Ledger, pointer: Pointer
     Ok(manifest)
 }
 
-pub(crate) fn point_latest(release: &Release, manifest: &Manifest) -> Result<()> {
-    let latest = Latest {
-        format_version: FORMAT_VERSION,
-        name: release.layout.name().to_owned(),
-        date: manifest.source.date.clone(),
-        created: manifest.created.clone(),
-    };
-    Ok(release.put(LATEST, &serde_json::to_vec_pretty(&latest)?)?)
-}
-
-/// Deletes the copies of the source, and the scratch that late jobs left.
+/// Deletes what is left of the source, and the scratch that late jobs left.
 fn sweep(release: &Release) -> Result<()> {
-    let work = release.store.list(&release.layout.work())?.into_iter().map(|(path, _)| path);
-    Ok(release.delete(&work.filter(|path| !release.layout.is_kept(path)).collect::<Vec<_>>())?)
+    let Holdings { mut own, others } = release.holdings(&release.layout.work())?;
+    own.retain(|path| !release.layout.is_kept(path));
+    words::left(&others).inspect(|left| tracing::info!("{left}"));
+    Ok(release.delete(&own)?)
 }
 
 fn write_manifest(release: &Release, plan: &Plan, ledger: &Ledger) -> Result<Manifest> {
@@ -109,17 +99,7 @@ fn reconciled_files(release: &Release, plan: &Plan, ledger: &Ledger) -> Result<V
         if published as i64 != expected {
             faults.push(format!("{set} {table} has {published} rows, but the parser counted {expected}"));
         }
-        files.extend(parts.iter().map(|part| File {
-            path: release.layout.relative(&part.path).unwrap_or_default().to_owned(),
-            set,
-            table,
-            key: part.key.clone(),
-            rows: part.rows,
-            size: part.size,
-            sha256: part.sha256.clone(),
-            min_id: part.min_id.clone(),
-            max_id: part.max_id.clone(),
-        }));
+        files.extend(parts.iter().map(|part| File::of(&release.layout, set, table, part)));
     }
     if !faults.is_empty() {
         bail!("{} is not promoted, because its rows do not add up: {}", plan.name, faults.join("; "));
@@ -127,7 +107,7 @@ fn reconciled_files(release: &Release, plan: &Plan, ledger: &Ledger) -> Result<V
     Ok(files)
 }
 
-/// Makes sure that the release's folder has these parts and no others.
+/// Makes sure that the release's folder has these parts, and no others of wikiparq's own.
 fn check_files(release: &Release, files: &[File]) -> Result<()> {
     let folders = published_tables(&Set::EACH).map(|(set, table)| release.layout.table(set, table));
     let listed = in_parallel(release.store.concurrency().max(4), folders, |folder| release.store.list(&folder))?;
@@ -140,7 +120,12 @@ fn check_files(release: &Release, files: &[File]) -> Result<()> {
             words::some(wrong.iter().map(|file| &file.path))
         );
     }
-    Ok(release.delete(&present.into_keys().filter(|path| wikiparq_proto::Layout::is_part(path)).collect::<Vec<_>>())?)
+    if present.keys().any(|path| Layout::is_part(path)) {
+        let mut stale = release.holdings(&release.layout.published())?.own;
+        stale.retain(|path| Layout::is_part(path) && present.contains_key(path));
+        release.delete(&stale)?;
+    }
+    Ok(())
 }
 
 fn counts(plan: &Plan, ledger: &Ledger) -> Counts {

@@ -12,8 +12,14 @@ use crate::words;
 
 const MAX_PATHS: usize = 10;
 
-pub(crate) fn write(out: &mut dyn Write, manifest: &Manifest, store: &str, seconds: f64) -> io::Result<()> {
-    let (counts, folder) = (&manifest.counts, format!("{store}/{}", manifest.name));
+pub(crate) fn write(
+    out: &mut dyn Write,
+    manifest: &Manifest,
+    folder: &str,
+    seconds: f64,
+    latest_remark: Option<String>,
+) -> io::Result<()> {
+    let counts = &manifest.counts;
     let entities =
         if counts.entities > 0 { format!(": {}", words::counted(counts.entities, "entity")) } else { String::new() };
     writeln!(out, "Released {}{entities} in {}\n", manifest.name, words::duration(seconds))?;
@@ -31,7 +37,7 @@ pub(crate) fn write(out: &mut dyn Write, manifest: &Manifest, store: &str, secon
         by_table.iter().sorted_by_key(|&(&table, _)| table).map(|(table, files)| row(table.to_string(), files));
     let total = row("total".into(), &manifest.files.iter().collect_vec());
     writeln!(out, "{}\n", words::table(&["table", "rows", "size", "files"], 1, tables.chain([total])))?;
-    for remark in remarks(manifest) {
+    for remark in remarks(manifest).into_iter().chain(latest_remark) {
         writeln!(out, "{remark}")?;
     }
     writeln!(out, "The files are in {folder}")?;

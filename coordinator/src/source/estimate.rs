@@ -8,13 +8,12 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 use wikiparq_proto::{Compression, Input, Plan, Set, Table};
 use wikiparq_tables::Parser;
-use wikiparq_tables::dump::Lines;
 use wikiparq_tables::scratch::{Codec, Cut, FileWriter, Run};
 
 use super::Supply;
 use super::dump::expansion;
 use super::feed::chunks_ahead;
-use super::sample::Sample;
+use super::sample::{Sample, parse};
 use super::web::CONNECTIONS;
 use crate::words;
 
@@ -82,7 +81,7 @@ impl Estimator {
             return Ok(None);
         }
         let connections = supply.original.as_ref().filter(|original| original.serves_ranges());
-        let connections = connections.map_or(1, |original| CONNECTIONS * original.copies().len());
+        let connections = connections.map_or(1, |original| CONNECTIONS * original.copies());
         Ok(Some(Estimator {
             sample: plan.is_dump().then(|| Sample::take(plan, supply)).transpose()?,
             slots,
@@ -185,15 +184,7 @@ impl Trial {
             trial.keys.insert((table, set, key.to_owned()));
             Ok(())
         };
-        for text in &sample.texts {
-            let mut lines = Lines::new(&text[..]);
-            while let Some((_, line)) = lines.next(|_, _| String::new())? {
-                // A place ends anywhere, and what is wrong with the source is for the release to say.
-                _ = parser.line(line, &mut run);
-                run.spill(sink)?;
-            }
-        }
-        run.flush(sink)?;
+        parse(&sample.texts, &mut parser, &mut run, sink)?;
         Ok(Trial { seconds: began.elapsed().as_secs_f64(), ..trial })
     }
 }

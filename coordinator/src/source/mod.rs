@@ -11,6 +11,7 @@ mod remote;
 mod sample;
 pub(crate) mod subset;
 mod supply;
+mod unchanged;
 mod web;
 
 use anyhow::{Context, Result, bail};
@@ -18,8 +19,10 @@ use wikiparq_backend::store::{self, Location, optional};
 use wikiparq_proto::{FORMAT_VERSION, Filters, Input, Layout, Plan};
 
 pub(crate) use self::checksum::{BadDownload, check_fetched};
-pub(crate) use self::dump::{check_unchanged, choose_input};
+pub(crate) use self::dump::choose_input;
+pub(crate) use self::sample::keys_in_sample;
 pub(crate) use self::supply::Supply;
+pub(crate) use self::unchanged::check_unchanged;
 pub(crate) use self::web::site;
 
 /// The location of standard input.

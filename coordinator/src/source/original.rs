@@ -11,8 +11,6 @@ use wikiparq_backend::store::Store;
 
 use super::web::{Download, Pace, RemoteFile};
 
-/// At the site's speed a request of this size takes three seconds, so that its latency hardly counts.
-const MAX_REQUEST_BYTES: u64 = 16 << 20;
 /// A reader that may stop at any byte begins with requests of the first size, which grow to the second.
 const ON_DEMAND_BYTES: Range<u64> = 512 << 10..4 << 20;
 
@@ -34,9 +32,7 @@ impl Original {
                 ensure!(!stop.load(Relaxed), "stopped");
                 Ok(store.read_range(&name, range)?)
             })),
-            Original::Web(mirrors) => {
-                joined(Download::start(&mirrors, ranges.into_iter().flat_map(requests).collect(), pace, stop))
-            }
+            Original::Web(mirrors) => joined(Download::start(&mirrors, ranges, pace, stop)),
         }
     }
 
@@ -57,20 +53,10 @@ impl Original {
         !matches!(self, Original::Web(mirrors) if mirrors.iter().any(|mirror| !mirror.serves_ranges))
     }
 
-    /// Each of its copies alone.
-    pub(super) fn copies(&self) -> Vec<Original> {
-        match self {
-            Original::Web(mirrors) => mirrors.iter().map(|mirror| Original::Web(vec![mirror.clone()])).collect(),
-            stored => vec![stored.clone()],
-        }
+    /// In how many places it can be read.
+    pub(super) fn copies(&self) -> usize {
+        if let Original::Web(mirrors) = self { mirrors.len() } else { 1 }
     }
-}
-
-/// A range as requests of equal size.
-fn requests(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-    let length = range.end - range.start;
-    let step = length.div_ceil(length.div_ceil(MAX_REQUEST_BYTES).max(1)).max(1);
-    range.clone().step_by(step as usize).map(move |start| start..range.end.min(start + step))
 }
 
 fn joined(stretches: impl Iterator<Item = Result<Bytes>> + Send + 'static) -> Box<dyn Read + Send> {
@@ -85,6 +71,8 @@ struct Joined<I> {
 impl<I: Iterator<Item = Result<Bytes>>> Read for Joined<I> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         if self.current.is_empty() {
+            // Its memory is free before the next is asked for.
+            self.current = Bytes::new();
             let next = self.stretches.next().transpose();
             self.current = next.map_err(|error| io::Error::other(format!("{error:#}")))?.unwrap_or_default();
         }

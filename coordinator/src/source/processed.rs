@@ -6,7 +6,9 @@ use anyhow::{Result, bail};
 use wikiparq_backend::in_parallel;
 use wikiparq_backend::store::{self, Location};
 use wikiparq_proto::sealed::{Checksum, checksum};
-use wikiparq_proto::{Input, Layout, ListedChunk, Plan, Set, Source, Table};
+use wikiparq_proto::{Input, LATEST, Layout, ListedChunk, MANIFEST, Plan, Set, Source, Table};
+
+use crate::words;
 
 /// A file is known by its size and this much of its end, where its footer is.
 const TAIL_BYTES: u64 = 4 << 10;
@@ -20,15 +22,38 @@ fn parse(path: &str) -> Option<(Option<Set>, Table, u32)> {
     (segments.next().is_none() && set != Some(Set::Both)).then_some((set, table, number))
 }
 
+/// What to say of a source that is neither a file nor processed tables.
+fn no_tables(location: &Location, listed: &[(String, u64)]) -> String {
+    let json = listed
+        .iter()
+        .find_map(|(path, _)| [".json", ".ndjson"].iter().find_map(|ending| Some((path, path.rfind(ending)?))));
+    match json {
+        _ if listed.iter().any(|(path, _)| [MANIFEST, LATEST].contains(&path.as_str())) => {
+            "this is a release or a store, and not a source. Give it with --store to commands that read".into()
+        }
+        Some((path, ending)) => {
+            let pattern = format!(
+                "{}/{}*{}",
+                words::shell(&location.to_string()),
+                "*/".repeat(path.matches('/').count()),
+                words::shell(&path[ending..])
+            );
+            format!(
+                "this is a folder of JSON files. Give one of them or, to convert them together:  cat {pattern} | wikiparq release -"
+            )
+        }
+        None if listed.is_empty() => {
+            "there is no such file, and no processed tables ([main/]labels/chunk_N.parquet) are under it".into()
+        }
+        None => "this folder has no processed tables ([main/]labels/chunk_N.parquet)".into(),
+    }
+}
+
 pub(super) fn examine(location: &Location) -> Result<Plan> {
     let store = store::open(location);
-    let files: Vec<_> =
-        store.list("")?.into_iter().filter_map(|(path, size)| Some((parse(&path)?, path, size))).collect();
-    let Some(&((first_set, ..), ..)) = files.first() else {
-        bail!(
-            "{location}: there is no such file, and no processed tables ([main/]labels/chunk_N.parquet) are under it"
-        );
-    };
+    let listed = store.list("")?;
+    let files: Vec<_> = listed.iter().filter_map(|(path, size)| Some((parse(path)?, path.clone(), *size))).collect();
+    let Some(&((first_set, ..), ..)) = files.first() else { bail!("{location}: {}", no_tables(location, &listed)) };
     for &((set, table, number), ref path, _) in &files {
         if set.is_some() != first_set.is_some() {
             bail!("{location}: it has processed tables both with and without a set, such as {path}");

@@ -34,7 +34,9 @@ pub(super) fn from_url(url: &Url, request: &Request) -> Result<(Plan, Supply)> {
 /// A dump that has been found on the site or its mirrors.
 pub(super) fn from_site(dump: &Dump, format: Option<Format>, request: &Request) -> Result<(Plan, Supply)> {
     let (sha1, mirrors) = dump.choose(format)?;
-    let probed = dump.web().ask_each(&mirrors, |web, mirror| RemoteFile::probe(web, &mirror.url, HEAD_BYTES))?;
+    let mut probed = dump.web().ask_each(&mirrors, |web, mirror| RemoteFile::probe(web, &mirror.url, HEAD_BYTES))?;
+    // One copy may be corrupt at its very start.
+    probed.sort_by_key(|(_, head)| !has_usual_form(head));
     let head = probed[0].1.clone();
     plan(dump.web(), probed.into_iter().map(|(file, _)| file).collect(), head, Some(sha1), request)
 }
@@ -51,12 +53,14 @@ fn plan(
         return dump::from_pipe(&location, Box::new(Checked::new(web.open(&first.url)?, sha1)), request);
     };
     // A wrong byte must not get into the plan. It cannot if the file is known by its checksum and has the usual form.
-    let is_beyond_doubt =
-        sha1.is_some() && sniff(&head).is_ok_and(|form| form.can_be_cut() && form.compression != Compression::Plain);
-    let head = if is_beyond_doubt { head } else { confirmed(web, &first.url, head)? };
+    let head = if sha1.is_some() && has_usual_form(&head) { head } else { confirmed(web, &first.url, head)? };
     let mut plan = dump::plan(&location, size, fingerprint(first, &head, sha1.as_deref()), &head, request)?;
     plan.source.sha1 = sha1;
     Ok((plan, Supply { original: Some(Original::Web(mirrors)), head, ..Supply::default() }))
+}
+
+fn has_usual_form(head: &[u8]) -> bool {
+    sniff(head).is_ok_and(|form| form.can_be_cut() && form.compression != Compression::Plain)
 }
 
 /// A file, and a head that it has given twice in a row.

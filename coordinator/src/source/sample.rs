@@ -7,13 +7,14 @@ use std::time::Instant;
 use anyhow::Result;
 use wikiparq_backend::in_parallel;
 use wikiparq_proto::{Input, Plan};
-use wikiparq_tables::Error as TableError;
-use wikiparq_tables::dump::{Chunk, sniff, text};
+use wikiparq_tables::dump::{Chunk, Lines, sniff, text};
+use wikiparq_tables::scratch::{Cut, CutSink, Run};
+use wikiparq_tables::{Error as TableError, Parser};
 
-use super::Supply;
 use super::dump::expansion;
 use super::original::Original;
 use super::web::CONNECTIONS;
+use super::{Supply, is_pipe};
 
 const PLACES: u64 = 24;
 /// About so much JSON is read at each. Together they are about what a job sorts at once, so they compress as well.
@@ -113,4 +114,32 @@ fn unless_bad_source<T>(result: Result<T, impl Into<TableError>>) -> Result<Opti
         Err(TableError::BadSource(_)) => Ok(None),
         other => Ok(Some(other?)),
     }
+}
+
+/// Those of the plan's `--languages` and `--sites` that a sample of its source has, each spelled with its flag.
+pub(crate) fn keys_in_sample(plan: &Plan, supply: &Supply) -> Result<Vec<String>> {
+    let mut texts = vec![Vec::new()];
+    if is_pipe(plan) {
+        unless_bad_source(
+            text(&supply.head[..], sniff(&supply.head)?)?.take(PLACES * PLACE_JSON).read_to_end(&mut texts[0]),
+        )?;
+    } else if plan.is_dump() {
+        texts = Sample::take(plan, supply)?.texts;
+    }
+    let (mut parser, mut run) = (Parser::new(plan), Run::new(plan, 0));
+    parse(&texts, &mut parser, &mut run, &mut |_, _, _: &str, _: Cut| Ok(()))?;
+    Ok(parser.into_notes().matched)
+}
+
+/// Does with a sample's texts what a partition job would.
+pub(super) fn parse(texts: &[Vec<u8>], parser: &mut Parser, run: &mut Run, sink: &mut CutSink) -> Result<()> {
+    for text in texts {
+        let mut lines = Lines::new(&text[..]);
+        while let Some((_, line)) = lines.next(|_, _| String::new())? {
+            // A place ends anywhere, and what is wrong with the source is for the release to say.
+            _ = parser.line(line, run);
+            run.spill(sink)?;
+        }
+    }
+    Ok(run.flush(sink)?)
 }

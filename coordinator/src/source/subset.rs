@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 use wikiparq_backend::in_parallel;
 use wikiparq_proto::sealed::Checksum;
-use wikiparq_proto::{Filters, Input, ListedChunk, Part, Plan, Set, Source, Table};
+use wikiparq_proto::{Filters, Input, ListedChunk, Plan, Set, Source, Table};
 use wikiparq_tables::parquet::Selection;
 use wikiparq_tables::schema::term;
 use wikiparq_tables::scratch::survey::share_out;
@@ -117,14 +117,7 @@ fn present(parent: &Published, mut ids: Selection, threads: usize, screen: Scree
 fn chunks(parent: &Published) -> Vec<ListedChunk> {
     let mut chunks = Vec::new();
     for ((set, table), files) in &parent.manifest.files.iter().chunk_by(|file| (file.set, file.table)) {
-        let parts = files.map(|file| Part {
-            key: file.key.clone(),
-            path: parent.release.layout.file(&file.path),
-            size: file.size,
-            min_id: file.min_id.clone(),
-            max_id: file.max_id.clone(),
-            ..Part::default()
-        });
+        let parts = files.map(|file| file.to_part(&parent.release.layout));
         for parts in share_out(parts.collect(), |part| 3 * part.size + (16 << 10)) {
             let (set, number) = (if set == Set::Both { Set::Main } else { set }, chunks.len() as u32);
             chunks.push(ListedChunk { set: set.into(), number, table: Some(table.into()), parts, fingerprint: None });

@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use itertools::Itertools;
 use wikiparq_proto::Compression;
 
 use super::chunk::Chunk;
@@ -67,8 +68,10 @@ pub fn sniff(head: &[u8]) -> Result<Form> {
         {
             return Err(Error::BadSource(format!("byte 0: this is {what}")));
         }
-        form.has_lines = text.split(|&byte| byte == b'\n').any(is_entity_line);
-        if form.has_lines {
+        let lines = || text.split(|&byte| byte == b'\n');
+        if lines().any(is_entity_line) {
+            // An indented reply from the API may have been joined to entities on lines.
+            form.has_lines = !lines().tuple_windows().any(|(line, next)| opens_indented_object(line, next));
             return Ok(form);
         }
     }
@@ -80,6 +83,10 @@ pub fn sniff(head: &[u8]) -> Result<Form> {
         _ => "other text or data",
     };
     Err(Error::BadSource(format!("byte 0: this is not JSON but {what}. wikiparq reads the dumps named *-all.json.gz")))
+}
+
+fn opens_indented_object(line: &[u8], next: &[u8]) -> bool {
+    line.trim_ascii_end() == b"{" && matches!(next, [b' ' | b'\t', ..]) && next.trim_ascii_start().starts_with(b"\"")
 }
 
 /// Whether a line is one whole entity, from its first column on.

@@ -6,6 +6,7 @@ use foldhash::HashSet;
 use wikiparq_proto::{Set, Table};
 
 use super::reader::{Reader, Result};
+use super::seen::SeenKeys;
 use super::{Entity, Fault};
 use crate::rows::Row;
 use crate::schema::{Field, claim, group, reference, snak, value};
@@ -46,6 +47,9 @@ impl Entity<'_, '_> {
         let wanted = self.filter.keeps_property(property);
         // The set and `--claim` are decided before the other filters.
         let decides = property == INSTANCE_OF || self.filter.asks_about(property);
+        if self.seen.properties.is_repeat(property) {
+            return if wanted { self.reader.unmapped() } else { self.reader.json.skip() }.map(|()| 0);
+        }
         let before = self.reader.checkpoint();
         let (mut parsed, mut unmapped) = (0, 0);
         self.statements.clear();
@@ -53,7 +57,7 @@ impl Entity<'_, '_> {
         while more {
             parsed += 1;
             if wanted || decides {
-                match self.reader.statement()? {
+                match self.reader.statement(property, &mut self.seen.snaks)? {
                     Some(statement) => self.statements.push(statement),
                     None => unmapped += 1,
                 }
@@ -103,19 +107,19 @@ impl Entity<'_, '_> {
 impl Reader<'_> {
     /// Reads a statement as a row. Without a main snak it is unmapped, whole.
     #[inline(never)]
-    fn statement(&mut self) -> Result<Option<Statement>> {
+    fn statement(&mut self, property: &[u8], seen: &mut SeenKeys) -> Result<Option<Statement>> {
         if self.json.peek() != b'{' {
             return self.unmapped().map(|()| None);
         }
         let (start, before) = (self.json.at, self.checkpoint());
         let (mut has_main_snak, mut rank) = (false, None);
         members!(self, {
-            "mainsnak" => has_main_snak = self.at_object()? && self.snak_fields().map(|()| true)?,
+            "mainsnak" => has_main_snak = self.at_object()? && self.snak_fields(property).map(|()| true)?,
             "type" => self.scalar(&claim::TYPE)?,
             "id" => self.scalar(&claim::ID)?,
             "rank" => rank = self.word(&claim::RANK)?,
-            "references" => self.list(&claim::REFERENCES, Reader::reference)?,
-            "qualifiers" => self.groups(&claim::QUALIFIERS)?,
+            "references" => self.list(&claim::REFERENCES, |this| this.reference(seen))?,
+            "qualifiers" => self.groups(&claim::QUALIFIERS, seen)?,
             "qualifiers-order" => self.texts(&claim::ORDER)?,
         });
         if !has_main_snak {
@@ -129,12 +133,12 @@ impl Reader<'_> {
     }
 
     #[inline(always)]
-    fn reference(&mut self) -> Result {
+    fn reference(&mut self, seen: &mut SeenKeys) -> Result {
         if self.at_object()? {
             self.out.open(&reference::ELEMENT);
             members!(self, {
                 "hash" => self.scalar(&reference::HASH)?,
-                "snaks" => self.groups(&reference::SNAKS)?,
+                "snaks" => self.groups(&reference::SNAKS, seen)?,
                 "snaks-order" => self.texts(&reference::ORDER)?,
             });
             self.out.end();
@@ -144,24 +148,36 @@ impl Reader<'_> {
 
     /// Reads a map from property to snaks, as a list.
     #[inline(never)]
-    fn groups(&mut self, field: &Field) -> Result {
+    fn groups(&mut self, field: &Field, seen: &mut SeenKeys) -> Result {
         let start = self.out.open(field);
+        seen.begin_map();
         let mut more = self.enter(b'}')?;
         while more {
-            self.out.open(&group::ELEMENT);
-            self.out.text_with(&group::KEY, |out| self.json.name_into(out))?;
-            self.list(&group::SNAKS, |this| {
-                if this.at_object()? {
-                    this.out.open(&snak::ELEMENT);
-                    this.snak_fields()?;
-                    this.out.end();
-                }
-                Ok(())
-            })?;
-            self.out.end();
+            let property = self.json.name()?;
+            if seen.is_repeat(&property) {
+                self.unmapped()?
+            } else {
+                self.group(&property)?
+            }
             more = self.json.more(b'}')?;
         }
         self.out.end_list(start);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn group(&mut self, property: &[u8]) -> Result {
+        self.out.open(&group::ELEMENT);
+        self.out.text(&group::KEY, property);
+        self.list(&group::SNAKS, |this| {
+            if this.at_object()? {
+                this.out.open(&snak::ELEMENT);
+                this.snak_fields(property)?;
+                this.out.end();
+            }
+            Ok(())
+        })?;
+        self.out.end();
         Ok(())
     }
 }

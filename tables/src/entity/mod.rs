@@ -4,6 +4,9 @@
 mod reader;
 mod claims;
 mod filter;
+mod form;
+mod other_object;
+mod seen;
 mod snak;
 mod terms;
 mod unmapped;
@@ -13,7 +16,10 @@ use std::borrow::Cow;
 use wikiparq_proto::{Notes, Plan, Set, Table, Tally};
 
 pub(crate) use self::filter::Filter;
+pub use self::form::check_entity_form;
+use self::other_object::OtherObject;
 use self::reader::Reader;
+use self::seen::Seen;
 pub use self::unmapped::{PathStep, general_path, path_steps};
 use crate::json::{Cursor, Syntax};
 use crate::rows::Row;
@@ -49,6 +55,8 @@ enum Fault {
     NotAnEntity,
     #[error("an entity has no id")]
     NoId,
+    #[error("{0}")]
+    OtherObject(String),
 }
 
 /// Reads lines into a [`Run`], and counts what they hold before anything is done with it.
@@ -58,6 +66,7 @@ pub struct Parser {
     /// The open line's counts. They reach the run only if the whole line is sound.
     pending: Vec<(Set, Table, Tally)>,
     statements: claims::Statements,
+    seen: Seen,
 }
 
 /// The entity being read.
@@ -66,6 +75,7 @@ struct Entity<'a, 'p> {
     run: &'p mut Run,
     filter: &'p mut Filter,
     statements: &'p mut claims::Statements,
+    seen: &'p mut Seen,
     id: Option<Cow<'a, [u8]>>,
     set: Set,
     counts: [Tally; Table::ALL.len()],
@@ -74,7 +84,13 @@ struct Entity<'a, 'p> {
 impl Parser {
     /// A parser that applies the plan's filters.
     pub fn new(plan: &Plan) -> Parser {
-        Parser { filter: Filter::new(plan), notes: Notes::default(), pending: Vec::new(), statements: Vec::new() }
+        Parser {
+            filter: Filter::new(plan),
+            notes: Notes::default(),
+            pending: Vec::new(),
+            statements: Vec::new(),
+            seen: Seen::default(),
+        }
     }
 
     /// Reads a line: any entities, with any commas and brackets around them. A bad line leaves no trace.
@@ -120,12 +136,15 @@ impl Parser {
 
     /// Reads the entity at `start`, and returns where it ends.
     fn entity(&mut self, text: &[u8], start: usize, run: &mut Run, noticed: &mut Notes) -> Result<usize, BadLine> {
-        let Parser { filter, statements, pending, .. } = self;
+        let Parser { filter, statements, seen, pending, .. } = self;
         let reader = Reader::new(Cursor::new(text, start));
         let mut entity =
-            Entity { reader, run, filter, statements, id: None, set: Set::Main, counts: Default::default() };
+            Entity { reader, run, filter, statements, seen, id: None, set: Set::Main, counts: Default::default() };
         if let Err(fault) = entity.read() {
-            let at = if matches!(fault, Fault::NoId) { start } else { entity.reader.json.at };
+            if matches!(fault, Fault::NoId) {
+                return self.other_object(text, start, run, noticed);
+            }
+            let at = entity.reader.json.at;
             let id = entity.id.map(|id| String::from_utf8_lossy(&id).into_owned());
             return Err(BadLine { id, ..BadLine::new(at, &fault) });
         }
@@ -135,14 +154,38 @@ impl Parser {
         Ok(entity.reader.json.at)
     }
 
+    /// Reads the object at `start`, which has turned out to have no id, and returns where it ends.
+    #[cold]
+    fn other_object(
+        &mut self,
+        text: &[u8],
+        start: usize,
+        run: &mut Run,
+        noticed: &mut Notes,
+    ) -> Result<usize, BadLine> {
+        run.roll_back(run.mark());
+        let bad = |fault: Fault| BadLine::new(start, &fault);
+        let (object, end) = OtherObject::read(text, start).map_err(|syntax| bad(syntax.into()))?;
+        match object {
+            OtherObject::Reply(starts) => starts.into_iter().try_for_each(|start| match text[start] {
+                b'{' => self.entity(text, start, run, noticed).map(drop),
+                _ => Err(BadLine::new(start, &Fault::NotAnEntity)),
+            })?,
+            OtherObject::Missing => {
+                let json =
+                    unmapped::compact(&mut Cursor::new(text, start), end).map_err(|syntax| bad(syntax.into()))?;
+                keep_without_id(run, unmapped::MISSING, &json);
+                self.pending.push((Set::Both, Table::Unmapped, Tally { parsed: 1, ..Tally::default() }));
+            }
+            OtherObject::Unknown(why) => return Err(bad(Fault::OtherObject(why))),
+        }
+        Ok(end)
+    }
+
     /// Keeps a bad line in `unmapped`, as a JSON string with no id.
     pub fn keep_bad_line(&mut self, line: &[u8], run: &mut Run) {
         let json = serde_json::Value::from(String::from_utf8_lossy(line)).to_string();
-        run.add_row(Table::Unmapped, 0, |out| {
-            out.text(&schema::unmapped::PATH, unmapped::BAD_LINE.as_bytes());
-            out.text(&schema::unmapped::JSON, json.as_bytes());
-        });
-        run.end_entity(b"", Set::Main, None);
+        keep_without_id(run, unmapped::BAD_LINE, json.as_bytes());
         run.tallies.of(Set::Both, Table::Unmapped).parsed += 1;
         self.notes.bad_lines += 1;
     }
@@ -151,6 +194,14 @@ impl Parser {
     pub fn into_notes(self) -> Notes {
         Notes { matched: self.filter.into_matched(), ..self.notes }
     }
+}
+
+fn keep_without_id(run: &mut Run, path: &str, json: &[u8]) {
+    run.add_row(Table::Unmapped, 0, |out| {
+        out.text(&schema::unmapped::PATH, path.as_bytes());
+        out.text(&schema::unmapped::JSON, json);
+    });
+    run.end_entity(b"", Set::Main, None);
 }
 
 impl BadLine {
@@ -164,6 +215,7 @@ impl Entity<'_, '_> {
     fn read(&mut self) -> Result<(), Fault> {
         let start = self.reader.json.at;
         self.filter.begin_entity();
+        self.seen.properties.begin_map();
         let (mut missing, mut lastrevid) = (false, 0);
         self.writing(Table::Entities, |this| {
             let row = this.reader.out.len();

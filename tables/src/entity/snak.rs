@@ -22,16 +22,23 @@ struct Pending {
 }
 
 impl Reader<'_> {
-    /// Reads the snak that the reader is at into the open row or struct.
+    /// Reads the snak that the reader is at into the open row or struct. It is listed under the property `key`.
     #[inline(never)]
-    pub(super) fn snak_fields(&mut self) -> Result {
+    pub(super) fn snak_fields(&mut self, key: &[u8]) -> Result {
+        let mut has_property = false;
         members!(self, {
             "snaktype" => self.scalar(&snak::SNAKTYPE)?,
-            "property" => self.scalar(&snak::PROPERTY)?,
+            "property" => {
+                has_property = self.json.peek() == b'"';
+                self.scalar(&snak::PROPERTY)?;
+            },
             "datavalue" => self.datavalue()?,
             "datatype" => self.scalar(&snak::DATATYPE)?,
             "hash" => self.scalar(&snak::HASH)?,
         });
+        if !has_property && !key.is_empty() {
+            self.out.text(&snak::PROPERTY, key);
+        }
         Ok(())
     }
 

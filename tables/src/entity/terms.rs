@@ -9,6 +9,7 @@ use crate::schema::{link, term};
 impl Entity<'_, '_> {
     #[inline(never)]
     pub(super) fn terms(&mut self, table: Table) -> std::result::Result<(), Fault> {
+        self.seen.terms.begin_map();
         let mut more = self.reader.enter(b'}')?;
         while more {
             let key = self.reader.json.name()?;
@@ -26,6 +27,9 @@ impl Entity<'_, '_> {
     fn rows_of_key(&mut self, table: Table, key: &[u8]) -> std::result::Result<(), Fault> {
         let number = self.run.key(table, key)?;
         let wanted = self.filter.keeps_key(table, number, key);
+        if wanted && self.seen.terms.is_repeat(number) {
+            return Ok(self.reader.unmapped()?);
+        }
         let (reader, tally) = (&mut self.reader, &mut self.counts[table as usize]);
         let (start, mut rows) = (reader.out.len(), 0);
         let is_list = table == Table::Aliases;

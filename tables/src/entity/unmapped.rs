@@ -16,6 +16,8 @@ use crate::scratch::Run;
 
 /// The path of a line that `--skip-bad-lines` skipped.
 pub(super) const BAD_LINE: &str = "bad_line";
+/// The path of what the API says of a title that it does not know.
+pub(super) const MISSING: &str = "missing";
 /// Each value repeats its whole path, so a hostile entity could otherwise outgrow a block.
 const MAX_BYTES: usize = 1 << 30;
 /// The members whose own members are named by the data.
@@ -82,7 +84,7 @@ impl Locator<'_, '_> {
 }
 
 /// The JSON up to `end`, spelled in one way however the source spelled it.
-fn compact(json: &mut Cursor, end: usize) -> Result<Vec<u8>, Syntax> {
+pub(super) fn compact(json: &mut Cursor, end: usize) -> Result<Vec<u8>, Syntax> {
     let mut compact = Vec::with_capacity(end - json.at);
     while json.at < end {
         match json.peek() {

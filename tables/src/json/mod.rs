@@ -139,15 +139,6 @@ impl<'a> Cursor<'a> {
         )
     }
 
-    /// As [`Cursor::name`], appending it to `out`.
-    #[inline(always)]
-    pub(crate) fn name_into(&mut self, out: &mut Vec<u8>) -> Result<()> {
-        self.name_with(
-            #[inline(always)]
-            |json| json.string_into(out),
-        )
-    }
-
     #[inline(always)]
     fn name_with<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.peek() != b'"' {

@@ -8,7 +8,7 @@ use bytes::{Buf, Bytes};
 use parquet::file::reader::{ChunkReader, Length};
 
 /// The first request takes this much from the end: the footer and, of a small file, everything.
-const TAIL_BYTES: u64 = 64 << 10;
+pub const TAIL_BYTES: u64 = 64 << 10;
 /// Reading a gap this small is cheaper than a second request.
 const MAX_GAP: u64 = 64 << 10;
 
@@ -47,7 +47,14 @@ impl Fetched {
     /// Fetches a file's end.
     pub(super) fn open(file: Arc<dyn ReadAt>) -> io::Result<Fetched> {
         let (size, start) = (file.size(), file.size().saturating_sub(TAIL_BYTES));
-        Ok(Fetched { stretches: vec![(start, file.read_at(start..size)?)], file: Some(file), size })
+        let tail = file.read_at(start..size)?;
+        Ok(Fetched::with_tail(file, tail))
+    }
+
+    /// A file whose end has been fetched already.
+    pub(super) fn with_tail(file: Arc<dyn ReadAt>, tail: Bytes) -> Fetched {
+        let size = file.size();
+        Fetched { stretches: vec![(size - tail.len() as u64, tail)], file: Some(file), size }
     }
 
     /// A file of which only the end, from `offset` on, can be had.

@@ -20,8 +20,9 @@ mod writer;
 
 pub(crate) use arrays::{Entries, Foreign, Packable, column, columns_of, entries_of, text_column};
 pub use encoder::Encoder;
-pub use fetched::ReadAt;
+pub use fetched::{ReadAt, TAIL_BYTES};
 pub use reader::Reader;
+pub(crate) use reader::unless_damaged;
 pub use selection::Selection;
 pub use wanted::{IdRange, IdRanges, Sparse, Wanted};
 pub use writer::{Writer, Written};

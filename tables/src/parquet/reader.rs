@@ -1,6 +1,7 @@
 //! Reads the wanted rows of a Parquet file, as packed rows.
 
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow_array::{Array, StringArray, StructArray};
@@ -37,9 +38,11 @@ impl Reader {
         Reader::load(Fetched::open(file)?, PageIndexPolicy::Skip)
     }
 
-    /// Reads the page index too, so that a few ids cost only the pages that can hold them.
-    pub fn open_for_look_ups(file: Arc<dyn ReadAt>) -> Result<Reader> {
-        Reader::load(Fetched::open(file)?, PageIndexPolicy::Optional)
+    /// Opens a file by its end, which the caller has fetched and checked. With the page index, a few ids cost only the
+    /// pages that can hold them.
+    pub fn with_tail(file: Arc<dyn ReadAt>, tail: Bytes, reads_page_index: bool) -> Result<Reader> {
+        let page_index = if reads_page_index { PageIndexPolicy::Optional } else { PageIndexPolicy::Skip };
+        Reader::load(Fetched::with_tail(file, tail), page_index)
     }
 
     /// A file of which only the end, from `offset` on, is at hand. [`Reader::with_stretch`] adds to that.
@@ -55,7 +58,7 @@ impl Reader {
     fn load(fetched: Fetched, page_index: PageIndexPolicy) -> Result<Reader> {
         // Writers record large and view types in their own metadata. Without it there is one type of each kind.
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true).with_page_index_policy(page_index);
-        Ok(Reader { metadata: ArrowReaderMetadata::load(&fetched, options)?, fetched })
+        Ok(Reader { metadata: unless_damaged(|| Ok(ArrowReaderMetadata::load(&fetched, options)?))?, fetched })
     }
 
     /// The rows that the footer declares.
@@ -66,6 +69,13 @@ impl Reader {
     /// How many row groups it has.
     pub fn groups(&self) -> usize {
         self.metadata.metadata().num_row_groups()
+    }
+
+    /// Whether it has these columns, and no others.
+    pub(crate) fn has_exactly(&self, columns: Columns) -> bool {
+        let mut paths = Vec::new();
+        leaf_paths(columns, "", &mut paths);
+        self.leaves(&paths).is_ok() && paths.len() == self.metadata.parquet_schema().num_columns()
     }
 
     /// The first id of each row group, for a table whose first column is the id.
@@ -211,8 +221,16 @@ impl Reader {
             Some(selection) => builder.with_row_selection(selection),
             None => builder,
         };
-        Ok(builder.build()?.map(|batch| Ok(StructArray::from(batch?))))
+        let mut batches = unless_damaged(|| Ok(builder.build()?))?;
+        Ok(std::iter::from_fn(move || {
+            unless_damaged(|| Ok(batches.next().transpose()?.map(StructArray::from))).transpose()
+        }))
     }
+}
+
+/// The parquet crate may panic on bytes that no checksum covers, such as a page's header.
+pub(crate) fn unless_damaged<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(Error::BadFile("it is not valid Parquet".into())))
 }
 
 /// A null id is empty.

@@ -61,7 +61,7 @@ impl<W: Write + Send> Writer<W> {
     }
 
     /// Ends the open row group, and returns the output with all that has been written so far.
-    pub(crate) fn end_group(&mut self, encoder: &mut Encoder) -> Result<&mut W> {
+    pub fn end_group(&mut self, encoder: &mut Encoder) -> Result<&mut W> {
         encoder.end_group(&mut self.file)?;
         self.file.flush()?;
         Ok(self.file.inner_mut())

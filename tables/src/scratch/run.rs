@@ -178,6 +178,11 @@ impl Run {
         self.entities.push(Entity { id: start..self.ids.len() as u32, set, lastrevid, ends });
     }
 
+    /// The id of the entity that was closed last.
+    pub(crate) fn last_id(&self) -> Option<&[u8]> {
+        self.entities.len().checked_sub(1).map(|last| self.id(last as u32))
+    }
+
     pub(crate) fn mark(&self) -> Mark {
         Mark(self.entities.len())
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use wikiparq_proto::{Partition, PartitionKey, Table, sealed};
 
-use crate::parquet::{Encoder, IdRange, Reader, Writer};
+use crate::parquet::{Encoder, IdRange, Reader, Writer, unless_damaged};
 use crate::rows::{Packer, Record};
 use crate::schema::{Columns, Field, Kind, field, id};
 use crate::{Error, Result};
@@ -59,8 +59,7 @@ pub fn write(table: Table, partitions: Vec<Partition>) -> Result<Vec<u8>> {
 pub fn read(bytes: Bytes, wanted: impl Fn(&str) -> bool) -> Result<Vec<Partition>> {
     let damaged = || Error::BadFile("it does not agree with its own checksums".into());
     let (mut partitions, mut listed) = (Vec::new(), 0);
-    // The parquet crate may panic on a damaged footer, and nothing here outlives that.
-    let scan = std::panic::AssertUnwindSafe(|| {
+    let scanned = unless_damaged(|| {
         Reader::open(Arc::new(bytes))?.scan(READ, &IdRange::default(), &mut |record| {
             for row in record.rows() {
                 let stored = row.get(&BLOCKS).ok_or_else(damaged)?.bytes();
@@ -73,7 +72,7 @@ pub fn read(bytes: Bytes, wanted: impl Fn(&str) -> bool) -> Result<Vec<Partition
             Ok(())
         })
     });
-    std::panic::catch_unwind(scan).map_err(|_| damaged())?.map_err(|error| Error::BadFile(error.to_string()))?;
+    scanned.map_err(|error| Error::BadFile(error.to_string()))?;
     let whole = partitions.iter().all(|partition| partition.siblings == listed);
     if whole { Ok(partitions) } else { Err(damaged()) }
 }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use wikiparq_proto::{Plan, Set, Table};
 use wikiparq_tables::Parser;
-use wikiparq_tables::parquet::{IdRange, Reader};
+use wikiparq_tables::parquet::{IdRange, ReadAt, Reader};
 use wikiparq_tables::rows::{Record, records};
 use wikiparq_tables::scratch::{Cut, Run};
 
@@ -31,7 +31,9 @@ fn packed(table: Table, entities: impl Iterator<Item = Value>) -> Vec<u8> {
 fn round_trip(table: Table, entities: impl Iterator<Item = Value>, mut rng: Rng) -> Reader {
     let packed = packed(table, entities);
     let rows: Vec<Row> = records(&packed).flat_map(|record| rows_of(table, record)).collect();
-    let file = Reader::open_for_look_ups(write(table, "key", records(&packed))).unwrap();
+    let written = write(table, "key", records(&packed));
+    let file =
+        Reader::with_tail(written.clone(), written.read_at(written.size() - 8..written.size()).unwrap(), true).unwrap();
     assert_eq!(file.rows(), rows.len() as u64);
     assert!(read(table, &file, &IdRange::default()) == rows, "the rows differ");
 

@@ -4,7 +4,7 @@ use wikiparq_backend::store::Draft;
 use wikiparq_proto::{Assignment, Record, Step, sealed};
 
 use super::{Context, Output};
-use crate::{JobError, Result};
+use crate::Result;
 
 /// Drafts wait in memory, and together a table's assignments list all its blocks. So this much is committed early.
 const MAX_HELD_BYTES: usize = 32 << 20;
@@ -24,7 +24,7 @@ impl<'a> Assigner<'a> {
 
     /// Gives each to the stage's next task.
     pub(super) fn add(&mut self, assignments: impl IntoIterator<Item = Assignment>) -> Result<()> {
-        let Context { release, plan, plan_id, task, .. } = *self.context;
+        let Context { release, task, .. } = *self.context;
         for assignment in assignments {
             let path = release.layout.assignment(task.stage.at(self.step).task(self.count));
             let bytes = sealed::encode(&assignment);
@@ -32,7 +32,6 @@ impl<'a> Assigner<'a> {
             self.count += 1;
             self.held_bytes += bytes.len();
             if self.held_bytes >= MAX_HELD_BYTES {
-                release.still_to_do(plan_id, plan.epoch, task)?.ok_or(JobError::Stale)?;
                 release.store.commit(std::mem::take(&mut self.drafts))?;
                 self.held_bytes = 0;
             }

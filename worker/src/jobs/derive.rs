@@ -6,7 +6,7 @@ use wikiparq_backend::in_parallel;
 use wikiparq_proto::{Assignment, Part, Record, Set, Stage, Step, Table, UNSPLIT};
 use wikiparq_tables::parquet::{IdRange, Wanted};
 use wikiparq_tables::refs::Refs;
-use wikiparq_tables::schema::{claim, term};
+use wikiparq_tables::schema::{claim, reference_to, term};
 use wikiparq_tables::scratch::survey::share_out;
 use wikiparq_tables::scratch::{Cut, Cutter, Run};
 
@@ -121,6 +121,7 @@ fn join(context: &Context, assignment: &Assignment, files: &mut RunFiles) -> Res
             &**store,
             Stage::of(set, Table::Refs, Step::Seal),
             part,
+            reference_to::COLUMNS,
             &IdRange::default(),
             &mut |record| named.refs.add_refs(record),
         )?;

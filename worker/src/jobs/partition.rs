@@ -40,15 +40,17 @@ pub(super) fn run(context: &Context) -> Result<Output> {
 fn range(context: &Context, run: &mut Run, sink: &mut CutSink) -> Result<Record> {
     let (plan, source) = (context.plan, &context.plan.source);
     let range = plan.chunk_range(context.task.index);
-    let reader = source::open(context.release, plan, context.access, range.clone())?;
-    let chunk =
-        Chunk::open(reader, source.compression(), range).map_err(|error| JobError::in_file(&source.location, error))?;
+    let mut reader =
+        source::Hashing::new(source::open(context.release, plan, context.access, range.clone())?, !plan.fetch);
+    let chunk = Chunk::open(&mut reader, source.compression(), range)
+        .map_err(|error| JobError::in_file(&source.location, error))?;
     let mut lines = Lines::new(chunk);
     let parsed = parse(context, &mut lines, Chunk::place, run, sink);
     let read_until = lines.reader().offset();
     let frame = lines.reader().frame().map(|frame| Frame { read_until: Some(read_until), ..frame.clone() });
+    drop(lines);
     match parsed {
-        Ok(notes) => Ok(Record { notes: Some(notes), frame, ..Record::default() }),
+        Ok(notes) => Ok(Record { notes: Some(notes), frame, source_read: reader.finish(), ..Record::default() }),
         Err(TableError::BadSource(cause)) => {
             let read = frame.map(|frame| (frame.began, read_until));
             Err(JobError::BadSource { cause: format!("{}: {cause}", source.location), read })
@@ -122,7 +124,7 @@ fn processed(context: &Context, chunk: &ListedChunk, run: &mut Run, sink: &mut C
         let relative =
             Layout::processed_chunk((plan.input() == Input::Processed).then_some(chunk.set()), table, chunk.number);
         let path = format!("{folder}{relative}");
-        let file = StoredFile { size: store.size(&path)?, store: store.clone(), path };
+        let file = StoredFile::new(store.clone(), path.clone(), store.size(&path)?);
         let reader = Reader::open(Arc::new(file));
         let read = reader.and_then(|reader| flattener.read(table, &reader, sink));
         read.map_err(|error| JobError::in_file(&format!("{}/{relative}", plan.source.location), error))?;

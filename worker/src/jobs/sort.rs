@@ -32,7 +32,9 @@ pub(super) fn run(context: &Context) -> Result<Output> {
         let path = context.release.layout.part(context.task.stage, published, &merge.key, merge.part, merge.parts);
         let mut writer = Writer::new(&encoder, &merge.key, Hashed::new(context.release.draft(&path)))?;
         let dropped = sorter.sort(merge, &mut |record| writer.push(&mut encoder, record))?;
+        writer.end_group(&mut encoder)?.begin_footer();
         let written = writer.finish(&mut encoder)?;
+        let footer = written.out.footer();
         let (draft, size, sha256) = written.out.finish();
         // An empty part exists only to keep the numbering of its published siblings whole.
         if written.rows > 0 || (published && merge.parts > 1) {
@@ -40,7 +42,7 @@ pub(super) fn run(context: &Context) -> Result<Output> {
         }
         let (key, task, rows, min_id, max_id) =
             (merge.key.clone(), context.task.index, written.rows, written.min_id, written.max_id);
-        output.record.parts.push(Part { key, path, rows, size, sha256, min_id, max_id, dropped, task });
+        output.record.parts.push(Part { key, path, rows, size, sha256, min_id, max_id, dropped, task, footer });
     }
     output.record = Record { tallies: sorter.tallies.to_vec(), unmapped_paths: sorter.paths, ..output.record };
     Ok(output)

@@ -4,24 +4,25 @@
 //! which reads only its own range of ids.
 
 mod differences;
+mod out_file;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use itertools::Itertools;
 use wikiparq_backend::in_parallel;
 use wikiparq_proto::manifest::File;
 use wikiparq_proto::sealed::checksum;
 use wikiparq_proto::{Set, Table};
-use wikiparq_tables::changes::ChangeWriter;
 use wikiparq_tables::parquet::{IdRange, Sparse, Wanted};
 use wikiparq_tables::schema;
 use wikiparq_worker::Cursor;
 
 use self::differences::Differences;
+use self::out_file::OutFile;
 use crate::meter::{Meter, Screen};
 use crate::published::Published;
 use crate::words;
@@ -48,27 +49,23 @@ pub(crate) fn run(
     if old.manifest.options.filters != new.manifest.options.filters {
         tracing::warn!("the releases have different filters, and what only one of them keeps counts as a change");
     }
-    let naming = || file.unwrap_or(Path::new("")).display().to_string();
-    let create = |path: &Path| anyhow::Ok(ChangeWriter::new(std::fs::File::create(path)?)?);
+    let mut writer = file.map(OutFile::create).transpose()?;
     let size = keys.iter().map(Key::size).sum();
     let comparison = Comparison { releases, meter: screen.meter("comparing", size) };
-    let (mut counts, mut writer, mut passes) = (HashMap::<&str, u64>::new(), None, Passes::default());
+    let (mut counts, mut passes) = (HashMap::<&str, u64>::new(), Passes::default());
     loop {
         let differences = Mutex::new(Differences::new(passes.until.clone()));
         in_parallel(threads, &keys, |key| comparison.compare(key, &passes.from, &differences))?;
         let differences = differences.into_inner().unwrap_or_else(PoisonError::into_inner);
-        if writer.is_none() {
-            writer = file.map(create).transpose().with_context(naming)?;
-        }
         for change in differences.changes() {
             *counts.entry(change.kind).or_default() += 1;
-            writer.as_mut().map(|writer| writer.push(&change)).transpose().with_context(naming)?;
+            writer.as_mut().map(|writer| writer.push(&change)).transpose()?;
         }
         let Some(reached) = differences.until else { break };
         let share = passes.go_on_from(reached, releases)?;
         comparison.meter.set((share * size as f64) as u64);
     }
-    writer.map(ChangeWriter::finish).transpose().with_context(naming)?;
+    writer.map(OutFile::finish).transpose()?;
     drop(comparison);
     for kind in ["added", "removed", "changed"] {
         writeln!(out, "{kind}: {}", words::count(counts.get(kind).copied().unwrap_or(0)))?;

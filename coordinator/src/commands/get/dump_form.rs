@@ -2,12 +2,13 @@
 
 use serde_json::{Map, Value as Json, json};
 use wikiparq_proto::Table;
+use wikiparq_proto::manifest::Manifest;
 use wikiparq_tables::rows::Row;
 use wikiparq_tables::schema::{Field, claim, entity, group, link, reference, snak, term, unmapped, value};
 
 use super::Found;
 
-pub(super) fn entity(id: &str, found: &Found) -> Json {
+pub(super) fn entity(id: &str, found: &Found, manifest: &Manifest) -> Json {
     let mut entity = json!({"id": id});
     for (name, value) in found.rows(id, Table::Entities).flat_map(|(_, row)| row.to_json(entity::COLUMNS)) {
         entity[name] = value;
@@ -28,6 +29,14 @@ pub(super) fn entity(id: &str, found: &Found) -> Json {
     for (site, row) in found.rows(id, Table::Links) {
         let badges = row.get(&link::BADGES).map_or(json!([]), |badges| badges.to_json());
         entity["sitelinks"][site] = json!({"site": site, "title": row.text(&link::TITLE), "badges": badges});
+    }
+    // An empty map would say that the entity has none.
+    for table in [Table::Labels, Table::Descriptions, Table::Aliases, Table::Claims, Table::Links] {
+        let is_not_copied = manifest.is_partial_copy && !manifest.files.iter().any(|file| file.table == table);
+        if is_not_copied || !manifest.options.filters.keeps_table(table) {
+            let name = if table == Table::Links { "sitelinks" } else { table.into() };
+            entity.as_object_mut().map(|members| members.shift_remove(name));
+        }
     }
     for (_, row) in found.rows(id, Table::Unmapped) {
         if let Some((path, Ok(value))) =

@@ -17,6 +17,7 @@ use wikiparq_tables::schema;
 
 use crate::arguments::Get;
 use crate::ids::normal_id;
+use crate::keys::KeyKind;
 use crate::meter::Screen;
 use crate::published::Published;
 use crate::words;
@@ -68,10 +69,16 @@ impl<'a> Finder<'a> {
 
 pub(crate) fn run(published: &Published, options: &Get, screen: Screen, out: &mut dyn Write) -> Result<()> {
     let meter = screen.spinner("looking up");
-    let asked = options.ids.iter().map(|id| normal_id(id).unwrap_or_else(|| id.clone())).collect_vec();
+    let language = KeyKind::Language.read_for(std::slice::from_ref(&options.language), &published.manifest)?.remove(0);
+    let asked = options
+        .ids
+        .iter()
+        .filter(|id| !id.trim().is_empty())
+        .map(|id| normal_id(id).unwrap_or_else(|| id.clone()))
+        .collect_vec();
     let ids = asked.iter().cloned().sorted().dedup().collect_vec();
     let finder = Finder { published, threads: options.threads.get().max(published.release.store.concurrency()) };
-    let (mut found, languages) = (Found::default(), [options.language.as_str(), "mul", "en"]);
+    let (mut found, languages) = (Found::default(), [language.as_str(), "mul", "en"]);
 
     // The entities table tells each id's set, which halves the files to look in.
     finder.find(&ids, &mut found, |file| file.table == Table::Entities)?;
@@ -92,14 +99,15 @@ pub(crate) fn run(published: &Published, options: &Get, screen: Screen, out: &mu
     let (present, missing): (Vec<_>, Vec<_>) = asked.iter().partition(|id| found.0.contains_key(*id));
     if options.json {
         drop(meter);
-        present.iter().try_for_each(|id| writeln!(out, "{}", dump_form::entity(id, &found)))?;
+        present.iter().try_for_each(|id| writeln!(out, "{}", dump_form::entity(id, &found, &published.manifest)))?;
     } else {
         let names = readable::Names::find(&finder, &found, &sets, languages)?;
         drop(meter);
         write!(out, "{}", present.iter().map(|id| readable::entity(id, &found, &names)).join("\n"))?;
     }
     if !missing.is_empty() {
-        bail!("not found in {}: {}", published.manifest.name, words::some(missing));
+        let copy = if published.manifest.is_partial_copy { "this partial copy of " } else { "" };
+        bail!("not found in {copy}{}: {}", published.manifest.name, words::some(missing));
     }
     Ok(())
 }

@@ -72,7 +72,9 @@ impl<'a> Names<'a> {
         let shown = match (row.text(&snak::SNAKTYPE), row.child(&snak::DATAVALUE)) {
             (_, Some(fields)) => self.value(fields),
             (Some("novalue"), _) => "no value".into(),
-            _ => "unknown value".into(),
+            (Some("somevalue"), _) => "unknown value".into(),
+            _ if row.get(&snak::VALUE_TYPE).is_some() => "(an unmapped value, which --json shows)".into(),
+            _ => "(a value that is absent or unmapped: see --json)".into(),
         };
         format!("{}: {shown}", self.of(row.text(&snak::PROPERTY).unwrap_or_default()))
     }

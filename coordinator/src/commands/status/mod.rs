@@ -11,14 +11,16 @@ use wikiparq_backend::telemetry::metrics;
 
 pub(super) use self::monitor::export_latest;
 use self::report::{Count, FailureReport, Report, TableReport, Watcher};
-use super::shelf::{Shelf, State};
+use super::Shelf;
 use crate::arguments::Status;
+use crate::catalogue::State;
 use crate::driver::progress;
+use crate::output::Output;
 use crate::words;
 
 const WATCH_EVERY: Duration = Duration::from_secs(2);
 
-pub(crate) fn run(shelf: &Shelf, options: &Status, out: &mut dyn Write) -> Result<()> {
+pub(crate) fn run(shelf: &Shelf, options: &Status, out: &mut Output) -> Result<()> {
     if let Some(address) = options.metrics {
         metrics::serve(address, progress::register_metrics)?;
         return monitor::export(shelf);
@@ -35,7 +37,7 @@ pub(crate) fn run(shelf: &Shelf, options: &Status, out: &mut dyn Write) -> Resul
                 write_text(shelf, &report, out)?;
             }
         }
-        if !options.watch || report.state != State::Running {
+        if !options.watch || report.state != State::Running || out.is_closed() {
             return Ok(());
         }
         std::thread::sleep(WATCH_EVERY);
@@ -51,6 +53,9 @@ fn write_text(shelf: &Shelf, report: &Report, out: &mut dyn Write) -> Result<()>
         "Coordinator: {}",
         report.coordinator.as_ref().map_or("none is alive".to_owned(), |name| format!("{name} is alive"))
     )?;
+    if report.snapshot.lacks_workers {
+        writeln!(out, "Workers:     none; start one with `wikiparq-worker --amqp URL`")?;
+    }
     writeln!(out, "Chunks:      {} COMPLETE", fraction(report.chunks))?;
     if report.groups.total.is_some_and(|total| total > 0) {
         writeln!(out, "Groups:      {}", fraction(report.groups))?;
@@ -58,7 +63,7 @@ fn write_text(shelf: &Shelf, report: &Report, out: &mut dyn Write) -> Result<()>
     if let Some(rate) = report.source_bytes_per_second {
         writeln!(out, "Throughput:  {}/s of source", words::size(rate as u64))?;
     }
-    if let Some(left) = report.seconds_left.filter(|_| report.state != State::Promoted) {
+    if let Some(left) = report.seconds_left.filter(|_| report.state == State::Running) {
         writeln!(out, "Time left:   about {}", words::duration(left))?;
     }
     for set in &report.sets {

@@ -8,7 +8,8 @@ use wikiparq_worker::Release;
 
 use super::WATCH_EVERY;
 use super::report::{Report, Watcher};
-use crate::commands::shelf::{Shelf, State};
+use crate::catalogue::State;
+use crate::commands::Shelf;
 use crate::driver::progress;
 use crate::published::latest;
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 use wikiparq_proto::{Plan, Set, Stage, Step, Table};
 use wikiparq_worker::Release;
 
-use crate::commands::shelf::{self, State};
+use crate::catalogue::{self, State};
 use crate::driver::progress::Snapshot;
 use crate::planner::{Goal, Ledger, Planner, Standing};
 use crate::words;
@@ -76,7 +76,7 @@ impl Watcher {
 
     pub(super) fn report(&mut self) -> Result<Report> {
         let release = &self.release;
-        let (state, plan) = (shelf::state(release)?, release.plan()?.unwrap_or_default());
+        let (state, plan) = (catalogue::state(release)?, release.plan()?.unwrap_or_default());
         if std::mem::replace(&mut self.of, (plan.id(), plan.epoch)) != self.of {
             self.ledger = Ledger::default();
         }
@@ -84,9 +84,11 @@ impl Watcher {
         let (ledger, planner) = (&self.ledger, Planner::new(&plan, Goal::Release));
         let standings = planner.standings(ledger);
         let progress = if state == State::Promoted { 1.0 } else { planner.progress(ledger, &standings) };
-        let seconds_left = (progress > 0.0).then(|| busy_seconds(ledger.all()) * (1.0 - progress) / progress);
         let partitioning = busy_seconds(ledger.of(Stage::whole(Step::Partition)).map(|(_, record)| record));
-        let (failures, heartbeat) = (shelf::failures(release)?, shelf::coordinator(release)?);
+        let (failures, heartbeat) = (catalogue::failures(release)?, catalogue::coordinator(release)?);
+        let lacks_workers = heartbeat.as_ref().is_some_and(|beat| beat.lacks_workers());
+        let seconds_left =
+            (progress > 0.0 && !lacks_workers).then(|| busy_seconds(ledger.all()) * (1.0 - progress) / progress);
         let moments = ledger.all().map(|record| record.finished_ms).chain(failures.iter().map(|failure| failure.at_ms));
         let last_progress_ms = moments.chain(heartbeat.as_ref().map(|beat| beat.since_ms)).max().unwrap_or(0);
         let count = |step| {
@@ -120,6 +122,7 @@ impl Watcher {
                 progress,
                 seconds_left,
                 is_running: state == State::Running,
+                lacks_workers,
                 has_failed: state == State::Failed,
                 is_cancelled: state == State::Cancelled,
                 last_progress_ms,

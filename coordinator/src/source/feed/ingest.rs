@@ -38,14 +38,11 @@ impl<R: Read> Read for Counted<'_, R> {
     }
 }
 
-/// A pipe is known only by its start. If it was read to its end before, this reads it again and compares it all.
-pub(crate) fn check_same_pipe(release: &Release, plan: &Plan, supply: &Supply) -> Result<()> {
-    if !is_pipe(plan) {
-        return Ok(());
-    }
+/// If a stream was read to its end before, reads it again and compares it all. Otherwise that happens as it goes on.
+pub(crate) fn compare_stream(release: &Release, plan: &Plan, supply: &Supply) -> Result<()> {
     let (ledger, planner) = (Ledger::load(release, plan)?, Planner::new(plan, Goal::Partition));
     let lost = lost_pieces(release, plan, &ledger, &BTreeSet::new())?;
-    // If pieces are needed again, the pipe is compared while they are stored.
+    // If pieces are needed again, the stream is compared while they are stored.
     if planner.chunks(&ledger) == Some(ledger.count(Stage::whole(Step::Ingest))) && lost.is_empty() {
         let (release, plan, supply) = (release.clone(), plan.clone(), supply.clone());
         Feeder { release, plan, supply, window: Default::default(), lost, announce: Box::new(drop) }.ingest()?;

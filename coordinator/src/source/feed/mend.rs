@@ -14,26 +14,61 @@ use wikiparq_worker::Release;
 use super::fetch::{put_piece, read_piece, stored_piece, task};
 use crate::planner::Ledger;
 use crate::source::Supply;
-use crate::source::web::Pace;
+use crate::source::original::Original;
+use crate::source::web::{Pace, RemoteFile};
+
+/// A piece, and the hash that its bytes had when they first came.
+#[derive(Clone, Copy)]
+struct Known {
+    piece: u32,
+    hash: u64,
+}
 
 /// Replaces the first piece among these bytes that now comes otherwise, from any mirror. Returns whether there was
 /// one. If not, the fault is the file's own. No job or feeder may be at work.
 pub(crate) fn fetch_again(release: &Release, plan: &Plan, supply: &Supply, suspect: Range<u64>) -> Result<bool> {
     let ledger = Ledger::load(release, plan)?;
     let pieces = plan.piece_at(suspect.start)..=plan.piece_at(suspect.end - 1);
-    let pieces = pieces.filter_map(|piece| Some((piece, ledger.fetched(piece)?.hash))).collect_vec();
-    let ranges = pieces.iter().map(|&(piece, _)| plan.piece_range(piece)).collect_vec();
-    let (mut error, mut has_compared) = (None, false);
-    for mirror in supply.original(plan)?.copies() {
-        let mut download = mirror.read(ranges.clone(), Pace::OnDemand, Arc::default());
-        let mut again = pieces.iter().map(|&(piece, hash)| Ok((piece, hash, read_piece(&mut download, plan, piece)?)));
-        match again.find(|read| !read.as_ref().is_ok_and(|(_, hash, bytes)| checksum(bytes) == *hash)) {
-            Some(Ok((piece, _, bytes))) => return replace(release, plan, &ledger, piece, bytes).map(|()| true),
-            Some(Err(failed)) => error = Some(failed),
-            None => has_compared = true,
+    let pieces = pieces.filter_map(|piece| Some(Known { piece, hash: ledger.fetched(piece)?.hash })).collect_vec();
+    let changed = match supply.original(plan)? {
+        Original::Web(mirrors) => first_changed_on_any(&mirrors, plan, &pieces)?,
+        stored => first_changed(&stored, plan, &pieces)?,
+    };
+    let Some((known, bytes)) = changed else { return Ok(false) };
+    replace(release, plan, &ledger, known.piece, bytes).map(|()| true)
+}
+
+fn first_changed(original: &Original, plan: &Plan, pieces: &[Known]) -> Result<Option<(Known, Vec<u8>)>> {
+    let ranges = pieces.iter().map(|known| plan.piece_range(known.piece)).collect();
+    let mut download = original.read(ranges, Pace::OnDemand, Arc::default());
+    for &known in pieces {
+        let bytes = read_piece(&mut download, plan, known.piece)?;
+        if checksum(&bytes) != known.hash {
+            return Ok(Some((known, bytes)));
         }
     }
-    error.filter(|_| !has_compared).map_or(Ok(false), Err)
+    Ok(None)
+}
+
+/// The mirrors that still send the old bytes are set aside. They are asked last next time, in case they were right.
+fn first_changed_on_any(mirrors: &[RemoteFile], plan: &Plan, pieces: &[Known]) -> Result<Option<(Known, Vec<u8>)>> {
+    let ask = |mirror: &RemoteFile, pieces: &[Known]| first_changed(&Original::Web(vec![mirror.clone()]), plan, pieces);
+    let (mut error, mut unchanged) = (None, Vec::new());
+    let mut unasked = mirrors.iter().sorted_by_key(|mirror| mirror.is_set_aside());
+    while let Some(mirror) = unasked.next() {
+        match ask(mirror, pieces) {
+            Ok(Some((known, bytes))) => {
+                mirror.take_back();
+                unchanged
+                    .extend(unasked.filter(|other| !other.is_set_aside() && matches!(ask(other, &[known]), Ok(None))));
+                unchanged.into_iter().for_each(|other| other.set_aside("has other bytes where a fault was found"));
+                return Ok(Some((known, bytes)));
+            }
+            Ok(None) => unchanged.push(mirror),
+            Err(failed) => error = Some(failed),
+        }
+    }
+    error.filter(|_| unchanged.is_empty()).map_or(Ok(None), Err)
 }
 
 /// The records go first, so that none speaks of bytes that are no longer there.

@@ -16,7 +16,7 @@ use anyhow::Result;
 use wikiparq_proto::{Input, Plan, Record, Stage, Step, Task};
 use wikiparq_worker::Release;
 
-pub(crate) use self::ingest::check_same_pipe;
+pub(crate) use self::ingest::compare_stream;
 pub(crate) use self::window::{Demand, Window, chunks_ahead};
 use super::Supply;
 use crate::planner::Ledger;

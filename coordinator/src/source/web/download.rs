@@ -14,7 +14,6 @@ use anyhow::{Result, anyhow};
 use bytes::Bytes;
 use tracing::{Span, warn};
 
-use super::client::public;
 use super::file::{Connection, RemoteFile};
 
 /// The dump site allows an address three.
@@ -29,7 +28,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(50);
 /// How far a download runs ahead of its reader.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Pace {
-    /// Two ranges for each connection.
+    /// A range for each connection, and more with more mirrors, whose speeds may differ.
     Ahead,
     /// Not at all, for a reader that may stop at any byte.
     OnDemand,
@@ -67,7 +66,7 @@ struct State {
 enum Health {
     InUse,
     /// It is used again only if all others fail.
-    Slow,
+    SetAside,
     Failed,
 }
 
@@ -84,8 +83,11 @@ impl Download {
         pace: Pace,
         stop: Arc<AtomicBool>,
     ) -> Download {
+        let has_choice = !mirrors.iter().all(RemoteFile::is_set_aside);
+        let health =
+            |file: &RemoteFile| if has_choice && file.is_set_aside() { Health::SetAside } else { Health::InUse };
         let state = Mutex::new(State {
-            health: vec![Health::InUse; mirrors.len()],
+            health: mirrors.iter().map(health).collect(),
             last_took: vec![OVERDUE_SLACK; mirrors.len()],
             next: 0,
             is_waiting: false,
@@ -147,7 +149,7 @@ impl State {
 
     fn is_wanted(&self, mirror: usize, index: usize) -> bool {
         let has_arrived = index < self.next || matches!(self.taken.get(&index), Some(Taken::Arrived(_)));
-        !self.is_closed && !has_arrived && self.health[mirror] != Health::Slow
+        !self.is_closed && !has_arrived && self.health[mirror] != Health::SetAside
     }
 }
 
@@ -188,8 +190,11 @@ impl Shared {
         let mut state = self.lock();
         while !state.is_closed && !self.stop.load(Relaxed) && state.health[mirror] != Health::Failed {
             if state.health[mirror] == Health::InUse {
-                let ahead =
-                    if self.pace == Pace::Ahead { 2 * CONNECTIONS * state.in_use() } else { state.is_waiting.into() };
+                let ahead = if self.pace == Pace::Ahead {
+                    2 * CONNECTIONS * state.in_use() - 2
+                } else {
+                    state.is_waiting.into()
+                };
                 let (next, patience) = (state.next, OVERDUE_FACTOR * state.last_took[mirror] + OVERDUE_SLACK);
                 if let Some(index) =
                     (next..self.ranges.len().min(next + ahead)).find(|index| !state.taken.contains_key(index))
@@ -218,8 +223,8 @@ impl Shared {
             && state.health[mirror] == Health::InUse
         {
             if state.health[loser] == Health::InUse {
-                warn!("{} is slow or silent; going on without this mirror", public(&self.mirrors[loser].url));
-                state.health[loser] = Health::Slow;
+                self.mirrors[loser].set_aside("is slow or silent");
+                state.health[loser] = Health::SetAside;
             }
             state.taken.retain(|_, taken| !matches!(taken, Taken::UnderWay { mirror, .. } if *mirror == loser));
         }
@@ -240,7 +245,11 @@ fn drop_failed(state: &mut State, mirror: usize, error: anyhow::Error) {
         return;
     }
     if state.in_use() == 0 {
-        state.health.iter_mut().filter(|health| **health == Health::Slow).for_each(|health| *health = Health::InUse);
+        state
+            .health
+            .iter_mut()
+            .filter(|health| **health == Health::SetAside)
+            .for_each(|health| *health = Health::InUse);
     }
     match state.in_use() {
         0 => state.error = Some(error),

@@ -2,15 +2,18 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
 use reqwest::StatusCode;
 use reqwest::blocking::Response;
 use reqwest::header::{CONTENT_RANGE, ETAG, LAST_MODIFIED};
+use tracing::warn;
 use url::Url;
 
-use super::client::{Fault, Web, header};
+use super::client::{Fault, Web, header, public};
 
 /// A connection looks whether its range is still wanted after this many bytes.
 const STEP_BYTES: u64 = 256 << 10;
@@ -25,6 +28,8 @@ pub(crate) struct RemoteFile {
     pub(crate) size: Option<u64>,
     pub(crate) serves_ranges: bool,
     pub(crate) version: Option<String>,
+    /// Its clones share this, so that it holds for the whole run.
+    is_set_aside: Arc<AtomicBool>,
 }
 
 fn version_of(response: &Response) -> Option<String> {
@@ -52,11 +57,27 @@ impl RemoteFile {
                 size: size_of(&response),
                 serves_ranges: response.status() == StatusCode::PARTIAL_CONTENT,
                 version: version_of(&response),
+                is_set_aside: Arc::default(),
             };
             let mut head = Vec::new();
             response.take(length).read_to_end(&mut head)?;
             Ok((file, head.into()))
         })
+    }
+
+    /// Whether it is used only when the other mirrors fail.
+    pub(crate) fn is_set_aside(&self) -> bool {
+        self.is_set_aside.load(Relaxed)
+    }
+
+    pub(crate) fn set_aside(&self, reason: &str) {
+        if !self.is_set_aside.swap(true, Relaxed) {
+            warn!("{} {reason}; going on without this mirror", public(&self.url));
+        }
+    }
+
+    pub(crate) fn take_back(&self) {
+        self.is_set_aside.store(false, Relaxed);
     }
 
     /// Refuses a response that is from another version of the file.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use jiff::ToSpan;
 use jiff::civil::Date;
@@ -55,6 +55,16 @@ pub(crate) struct Dump {
     web: Web,
 }
 
+/// The sites that the user named, or else the official one.
+pub(crate) fn mirrors(given: &[String]) -> Result<Vec<Url>> {
+    let given = given.iter().flat_map(|list| list.split_whitespace()).collect_vec();
+    let parse = |text: &&str| {
+        let url = text.parse::<Url>().ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.with_context(|| format!("--mirror {text} is not a web address: it must begin with https:// or http://"))
+    };
+    if given.is_empty() { Ok(vec![OFFICIAL.parse()?]) } else { given.iter().map(parse).collect() }
+}
+
 /// The dump of a date or, without one, the newest that any mirror has finished.
 pub(crate) fn find(mirrors: &[Url], contact: Option<&str>, date: Option<&str>, format: Option<Format>) -> Result<Dump> {
     let web = Web::new(contact)?;
@@ -85,11 +95,10 @@ impl Dump {
             by_format.into_iter().min_by_key(|(format, copies)| (size(copies).unwrap_or(u64::MAX), *format as u8));
         let copies = smallest.map(|(_, copies)| copies).unwrap_or_default();
         let size = size(&copies);
-        let sha1 = copies
-            .iter()
-            .find(|(_, remote)| remote.size == size)
-            .map(|(file, _)| file.sha1.clone())
-            .unwrap_or_default();
+        // The majority decides, and among equals the first mirror.
+        let sums = copies.iter().filter(|(_, remote)| remote.size == size).map(|(file, _)| &file.sha1).collect_vec();
+        let votes = sums.iter().counts();
+        let sha1 = sums.iter().rev().max_by_key(|sum| votes[sum]).map(|&sum| sum.clone()).unwrap_or_default();
         let (same, other): (Vec<_>, Vec<_>) =
             copies.into_iter().partition(|(file, remote)| file.sha1 == sha1 && remote.size == size);
         for (file, _) in other {

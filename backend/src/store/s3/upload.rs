@@ -2,12 +2,15 @@
 
 use std::io::{self, Write};
 
+use aws_sdk_s3::Client;
 use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart};
 use bytes::Bytes;
+use futures::TryFutureExt;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::s3::{S3, classify};
-use super::{Draft, optional};
+use super::client::{Fault, sending};
+use super::{PAGE_BYTES, S3};
+use crate::store::{Draft, optional};
 use crate::telemetry::metrics::{Operation, count_bytes};
 use crate::{runtime, unavailable};
 
@@ -48,19 +51,26 @@ impl Upload {
         self.wait()?;
         let (store, key) = (self.store.clone(), self.store.key(&self.path)?);
         if self.id.is_none() {
-            let create = || async {
-                let request = store.client.create_multipart_upload().bucket(&store.bucket).key(&key);
-                request.metadata(TOKEN, &self.token).send().await.map_err(classify)
+            let create = async |client: Client| {
+                Ok(client
+                    .create_multipart_upload()
+                    .bucket(&store.bucket)
+                    .key(&key)
+                    .metadata(TOKEN, &self.token)
+                    .send()
+                    .await?)
             };
-            self.id = runtime().block_on(store.request(Operation::Put, &key, create))?.upload_id;
+            self.id = runtime().block_on(store.request(Operation::Put, &key, 0, &create))?.upload_id;
         }
         let (id, number, body) = (self.id.clone(), self.parts.len() as i32 + 1, self.take_buffer());
         self.sending = Some(AbortOnDropHandle::new(runtime().spawn(async move {
-            let send = || async {
-                let request = store.client.upload_part().bucket(&store.bucket).key(&key).set_upload_id(id.clone());
-                request.part_number(number).body(body.clone().into()).send().await.map_err(classify)
+            let length = body.len() as u64;
+            let send = |client: Client| {
+                let request = client.upload_part().bucket(&store.bucket).key(&key).set_upload_id(id.clone());
+                let request = request.part_number(number).body(body.clone().into());
+                request.customize().config_override(sending(length)).send().map_err(Fault::from)
             };
-            let tag = store.request(Operation::Put, &key, send).await?.e_tag;
+            let tag = store.request(Operation::Put, &key, length, send).await?.e_tag;
             Ok(CompletedPart::builder().part_number(number).set_e_tag(tag).build())
         })));
         Ok(())
@@ -87,28 +97,22 @@ impl Draft for Upload {
         let (store, key) = (self.store.clone(), self.store.key(&self.path)?);
         if self.id.is_none() {
             let body = self.take_buffer();
-            let put = || async {
-                store
-                    .client
-                    .put_object()
-                    .bucket(&store.bucket)
-                    .key(&key)
-                    .body(body.clone().into())
-                    .send()
-                    .await
-                    .map_err(classify)
+            let length = body.len() as u64;
+            let put = |client: Client| {
+                let request = client.put_object().bucket(&store.bucket).key(&key).body(body.clone().into());
+                request.customize().config_override(sending(length)).send().map_err(Fault::from)
             };
-            return runtime().block_on(store.request(Operation::Put, &key, put)).map(drop);
+            return runtime().block_on(store.request(Operation::Put, &key, length, put)).map(drop);
         }
         self.send_part()?;
         self.wait()?;
         let parts = CompletedMultipartUpload::builder().set_parts(Some(std::mem::take(&mut self.parts))).build();
-        let complete = || async {
-            let request = store.client.complete_multipart_upload().bucket(&store.bucket).key(&key);
-            request.set_upload_id(self.id.clone()).multipart_upload(parts.clone()).send().await.map_err(classify)
+        let complete = async |client: Client| {
+            let request = client.complete_multipart_upload().bucket(&store.bucket).key(&key);
+            Ok(request.set_upload_id(self.id.clone()).multipart_upload(parts.clone()).send().await?)
         };
         // If the answer to our own first attempt was lost, the upload is gone, and the object is there.
-        if optional(runtime().block_on(store.request(Operation::Put, &key, complete)))?.is_none() {
+        if optional(runtime().block_on(store.request(Operation::Put, &key, PAGE_BYTES, &complete)))?.is_none() {
             let found = optional(store.head(&self.path))?.and_then(|head| head.metadata?.remove(TOKEN));
             if found.as_ref() != Some(&self.token) {
                 return Err(unavailable(format!("s3://{}/{key}: the upload was lost", store.bucket)));
@@ -123,7 +127,14 @@ impl Draft for Upload {
 impl Drop for Upload {
     fn drop(&mut self) {
         if let (Some(id), Ok(key)) = (self.id.take(), self.store.key(&self.path)) {
-            let abort = self.store.client.abort_multipart_upload().bucket(&self.store.bucket).key(key).upload_id(id);
+            let abort = self
+                .store
+                .clients
+                .of(&self.store.bucket)
+                .abort_multipart_upload()
+                .bucket(&self.store.bucket)
+                .key(key)
+                .upload_id(id);
             _ = runtime().block_on(abort.send());
         }
     }

@@ -3,57 +3,43 @@
 //! `main` changes in one commit per table, so its readers never see half of one. If that is more than a batch, the
 //! files go to a branch first, a batch at a time. The Hub then has their content, and the last commit moves no data.
 
+mod content;
+mod direct_commit;
+mod errors;
+
 use std::collections::BTreeMap;
-use std::io::{self, Write};
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::io::Write;
+use std::sync::mpsc;
 
 use anyhow::{Result, ensure};
-use backon::{ExponentialBuilder, Retryable};
-use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt};
-use hf_hub::repository::{AddSource, CommitOperation, RepoTreeEntry, SourceByteStream, StreamFactory, StreamSource};
-use hf_hub::{HFClient, HFError, HFRepository, HFResult, RepoTypeDataset};
+use futures::TryStreamExt;
+use hf_hub::repository::{CommitOperation, RepoTreeEntry};
+use hf_hub::{HFClient, HFRepository, RepoTypeDataset};
 use itertools::Itertools;
-use sha1::{Digest, Sha1};
-use wikiparq_backend::{in_parallel, runtime};
-use wikiparq_proto::manifest::File;
+use wikiparq_backend::in_parallel;
 use wikiparq_proto::{Layout, Set, Table};
-use wikiparq_worker::parts::StoredFile;
 
-use super::verify::{copy_checked, copy_sound};
+use self::content::{Content, Listed};
+use self::direct_commit::DirectCommit;
+use self::errors::{forget, is_missing, naming, patiently, unless_it_exists};
 use crate::meter::Screen;
 use crate::published::Published;
 use crate::words;
 
 /// The Hub advises 50 to 100 files in a commit.
 const BATCH_FILES: usize = 50;
-const WINDOW_BYTES: u64 = 16 << 20;
+/// The Hub's limit on the entries of one folder. Each key is a folder at a dataset's root.
+const MAX_FOLDER_ENTRIES: usize = 10_000;
 const DATASETS_AT_ONCE: usize = 4;
-const CHECKS_AT_ONCE: usize = 4;
 const MAIN: &str = "main";
 const CARD: &str = "README.md";
-
-/// A file that a dataset should have.
-enum Wanted<'a> {
-    Part(StoredFile, &'a File),
-    Card(Bytes),
-}
-
-/// A file as the Hub lists it.
-struct Listed {
-    size: u64,
-    /// The git blob of the file or, if it `is_large`, of its LFS pointer. The client does not pass on its SHA-256.
-    oid: String,
-    is_large: bool,
-}
 
 struct Dataset<'a> {
     repository: HFRepository<RepoTypeDataset>,
     id: String,
     release: &'a str,
     /// Parts in order of path, and the card last.
-    wanted: Vec<(String, Wanted<'a>)>,
+    wanted: Vec<(String, Content<'a>)>,
 }
 
 /// What a revision lacks, as indexes into [`Dataset::wanted`], and the parts that it should not have.
@@ -100,7 +86,6 @@ pub(crate) fn publish(
                 anyhow::Ok(())
             })
         });
-        // A closed pipe neither stops the publishing nor hides its failure.
         let written = reports.into_iter().try_for_each(|line| meter.suspend(|| writeln!(out, "{line}")));
         publishing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         Ok(written?)
@@ -108,76 +93,39 @@ pub(crate) fn publish(
 }
 
 /// The files of a table's dataset, unless the release lacks the table.
-fn wanted(published: &Published, set: Set, table: Table) -> Result<Option<Vec<(String, Wanted<'_>)>>> {
+fn wanted(published: &Published, set: Set, table: Table) -> Result<Option<Vec<(String, Content<'_>)>>> {
     let (layout, mut files) = (&published.release.layout, published.manifest.files_of(set, table));
     let (path, folder) = (layout.card(set, table), layout.table(set, table));
     let Some(card) = published.release.get(&path)? else {
         ensure!(files.next().is_none(), "{path} is missing: run `wikiparq finalise`");
         return Ok(None);
     };
+    let per_key = published.manifest.files_of(set, table).counts_by(|file| &file.key);
+    let fullest = per_key.values().copied().chain([per_key.len() + 2]).max().unwrap_or(0);
+    ensure!(
+        fullest <= MAX_FOLDER_ENTRIES,
+        "{set} {table} has more keys, or parts of one key, than the 10,000 that the Hub allows"
+    );
     let parts = files.map(|file| {
         let stored = published.file(file);
-        (stored.path.strip_prefix(&folder).unwrap_or(&file.path).to_owned(), Wanted::Part(stored, file))
+        (stored.path.strip_prefix(&folder).unwrap_or(&file.path).to_owned(), Content::Part(stored, file))
     });
-    Ok(Some(parts.chain([(CARD.to_owned(), Wanted::Card(card))]).collect()))
-}
-
-fn naming(dataset: &str, error: anyhow::Error) -> anyhow::Error {
-    let is_refusal = |error: &HFError| {
-        matches!(error, HFError::AuthRequired { .. } | HFError::Forbidden { .. })
-            || has_status(error, 401)
-            || has_status(error, 403)
-    };
-    let hint = if error.downcast_ref().is_some_and(is_refusal) { " (HF_TOKEN must allow writing to it)" } else { "" };
-    error.context(format!("{dataset}{hint}"))
-}
-
-/// The client's own retries are over in seconds, and the Hub's rate limits last minutes.
-fn patiently<T, F: Future<Output = HFResult<T>>>(call: impl FnMut() -> F) -> HFResult<T> {
-    let backoff = ExponentialBuilder::new()
-        .with_min_delay(Duration::from_secs(5))
-        .with_max_delay(Duration::from_secs(300))
-        .with_max_times(10);
-    let retried = call.retry(backoff).when(is_rate_limit).adjust(|error, delay| match error {
-        HFError::RateLimited { retry_after: Some(asked), .. } => delay.and(Some(*asked)),
-        _ => delay,
-    });
-    runtime().block_on(retried.notify(|_, delay| tracing::warn!("the Hub asks for a pause; waiting {delay:.0?}")))
-}
-
-/// Listings report every fault as a bare status, where other calls name it.
-fn has_status(error: &HFError, status: u16) -> bool {
-    matches!(error, HFError::Http { context } if context.status.as_u16() == status)
-}
-
-fn is_rate_limit(error: &HFError) -> bool {
-    matches!(error, HFError::RateLimited { .. }) || has_status(error, 429)
-}
-
-fn is_missing(error: &HFError) -> bool {
-    matches!(error, HFError::RepoNotFound { .. } | HFError::RevisionNotFound { .. } | HFError::EntryNotFound { .. })
-        || has_status(error, 404)
-}
-
-/// Making what is there already is no fault.
-fn unless_it_exists(result: HFResult<()>) -> HFResult<()> {
-    result.or_else(|error| if matches!(error, HFError::Conflict { .. }) { Ok(()) } else { Err(error) })
-}
-
-/// Nor is deleting what is not.
-fn forget(result: HFResult<()>) -> HFResult<()> {
-    result.or_else(|error| if is_missing(&error) { Ok(()) } else { Err(error) })
+    Ok(Some(parts.chain([(CARD.to_owned(), Content::Card(card))]).collect()))
 }
 
 impl Dataset<'_> {
     /// Returns what it did, or would do.
     fn publish(&self, client: &HFClient, dry_run: bool) -> Result<String> {
-        let changes = self.changes(MAIN)?;
-        if !dry_run {
+        let listed = self.list(MAIN)?;
+        // A token that is limited to one repository may write to it, but may not ask to create it.
+        if listed.is_none() && !dry_run {
             patiently(|| {
                 client.create_repository().repo_id(&self.id).repo_type(RepoTypeDataset).exist_ok(true).send()
             })?;
-            self.push(&changes)?;
+        }
+        let changes = self.changes_to(listed.unwrap_or_default())?;
+        if !dry_run {
+            self.push(client, &changes)?;
         }
         let size = words::size(changes.uploads.iter().map(|&index| self.wanted[index].1.size()).sum());
         let (files, stale) = (words::counted(changes.uploads.len() as u64, "file"), changes.stale.len());
@@ -188,12 +136,13 @@ impl Dataset<'_> {
         })
     }
 
-    fn changes(&self, revision: &str) -> Result<Changes> {
+    /// `None` if there is no such repository or revision.
+    fn list(&self, revision: &str) -> Result<Option<BTreeMap<String, Listed>>> {
         let list = || async {
             self.repository.list_tree().revision(revision).recursive(true).send()?.try_collect::<Vec<_>>().await
         };
         let entries = match patiently(list) {
-            Err(error) if is_missing(&error) => Vec::new(),
+            Err(error) if is_missing(&error) => return Ok(None),
             other => other?,
         };
         let mut remote = BTreeMap::new();
@@ -202,6 +151,14 @@ impl Dataset<'_> {
                 remote.insert(path, Listed { size, oid, is_large: lfs.is_some() });
             }
         }
+        Ok(Some(remote))
+    }
+
+    fn changes(&self, revision: &str) -> Result<Changes> {
+        self.changes_to(self.list(revision)?.unwrap_or_default())
+    }
+
+    fn changes_to(&self, mut remote: BTreeMap<String, Listed>) -> Result<Changes> {
         let mut uploads = Vec::new();
         for (index, (path, wanted)) in self.wanted.iter().enumerate() {
             if !remote.remove(path).map(|listed| wanted.matches(&listed)).transpose()?.unwrap_or(false) {
@@ -211,10 +168,10 @@ impl Dataset<'_> {
         Ok(Changes { uploads, stale: remote.into_keys().filter(|path| Layout::is_part(path)).collect() })
     }
 
-    fn push(&self, changes: &Changes) -> Result<()> {
+    fn push(&self, client: &HFClient, changes: &Changes) -> Result<()> {
         let (repository, branch) = (&self.repository, format!("wikiparq-{}", self.release));
-        in_parallel(CHECKS_AT_ONCE, &changes.uploads, |&index| self.wanted[index].1.check())?;
-        if changes.uploads.len() > BATCH_FILES {
+        let is_staged = changes.uploads.len() > BATCH_FILES;
+        if is_staged {
             unless_it_exists(patiently(|| repository.create_branch().branch(&branch).send()))?;
             for batch in self.changes(&branch)?.uploads.chunks(BATCH_FILES) {
                 self.commit(&branch, batch, &[])?;
@@ -224,7 +181,12 @@ impl Dataset<'_> {
         if !changes.is_empty() {
             forget(patiently(|| repository.delete_tag().tag(self.release).send()))?;
             // If its answer is lost the client sends it again, and is told that the stale parts are missing.
-            if let Err(error) = self.commit(MAIN, &changes.uploads, &changes.stale)
+            let committed = if is_staged {
+                self.commit_staged(client, &branch, changes)
+            } else {
+                self.commit(MAIN, &changes.uploads, &changes.stale)
+            };
+            if let Err(error) = committed
                 && !self.changes(MAIN).is_ok_and(|left| left.is_empty())
             {
                 return Err(error);
@@ -232,6 +194,17 @@ impl Dataset<'_> {
         }
         forget(patiently(|| repository.delete_branch().branch(&branch).send()))?;
         Ok(unless_it_exists(patiently(|| repository.create_tag().tag(self.release).revision(MAIN).send()))?)
+    }
+
+    /// Commits to `main` what the branch has.
+    fn commit_staged(&self, client: &HFClient, branch: &str, changes: &Changes) -> Result<()> {
+        let (staged, mut commit) =
+            (self.list(branch)?.unwrap_or_default(), DirectCommit::new(&format!("Release {}", self.release)));
+        for (path, content) in changes.uploads.iter().map(|&index| &self.wanted[index]) {
+            commit.add(path, content, staged.get(path).is_some_and(|listed| listed.is_large))?;
+        }
+        changes.stale.iter().for_each(|path| commit.delete(path));
+        commit.send(client.endpoint(), &self.id, MAIN)
     }
 
     fn commit(&self, revision: &str, uploads: &[usize], stale: &[String]) -> Result<()> {
@@ -250,61 +223,5 @@ impl Dataset<'_> {
                 .send()
         })?;
         Ok(())
-    }
-}
-
-impl Wanted<'_> {
-    fn size(&self) -> u64 {
-        match self {
-            Wanted::Part(stored, _) => stored.size,
-            Wanted::Card(card) => card.len() as u64,
-        }
-    }
-
-    fn check(&self) -> Result<()> {
-        match self {
-            Wanted::Part(stored, file) => copy_sound(stored, file, io::sink()).map(drop),
-            Wanted::Card(_) => Ok(()),
-        }
-    }
-
-    fn matches(&self, listed: &Listed) -> io::Result<bool> {
-        let is_blob = |bytes: &[u8]| {
-            let blob = Sha1::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes);
-            hex::encode(blob.finalize()) == listed.oid
-        };
-        Ok(match self {
-            Wanted::Part(_, File { sha256, size, .. }) if listed.is_large => is_blob(
-                format!("version https://git-lfs.github.com/spec/v1\noid sha256:{sha256}\nsize {size}\n").as_bytes(),
-            ),
-            _ if listed.size != self.size() => false,
-            Wanted::Part(stored, file) => copy_checked(stored, file, Vec::new())?.is_some_and(|bytes| is_blob(&bytes)),
-            Wanted::Card(card) => is_blob(card),
-        })
-    }
-
-    fn source(&self) -> AddSource {
-        match self {
-            Wanted::Part(stored, _) => {
-                AddSource::stream(StreamSource::new(Arc::new(Windows(stored.clone())), stored.size))
-            }
-            Wanted::Card(card) => AddSource::bytes(card.clone()),
-        }
-    }
-}
-
-/// Streams a part from the store, so that it needs no local copy.
-struct Windows(StoredFile);
-
-impl StreamFactory for Windows {
-    fn open(&self) -> SourceByteStream {
-        let file = self.0.clone();
-        Box::pin(futures::stream::iter((0..file.size).step_by(WINDOW_BYTES as usize)).then(move |start| {
-            let file = file.clone();
-            let read = runtime().spawn_blocking(move || {
-                file.store.read_range(&file.path, start..(start + WINDOW_BYTES).min(file.size))
-            });
-            async { Ok(read.await.map_err(io::Error::other)??) }
-        }))
     }
 }

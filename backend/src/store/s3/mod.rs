@@ -1,26 +1,27 @@
 //! A store in an S3 bucket.
 
+mod client;
+#[cfg(test)]
+mod tests;
+mod upload;
+
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::Arc;
 use std::time::Duration;
 
-use aws_config::meta::region::RegionProviderChain;
 use aws_sdk_s3::Client;
-use aws_sdk_s3::config::http::HttpResponse;
-use aws_sdk_s3::config::retry::RetryConfig;
-use aws_sdk_s3::config::timeout::TimeoutConfig;
-use aws_sdk_s3::config::{
-    BehaviorVersion, RequestChecksumCalculation, ResponseChecksumValidation, StalledStreamProtectionConfig,
-};
-use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_s3::config::http::HttpRequest;
 use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::{Buf, Bytes};
+use md5::{Digest, Md5};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::s3_upload::Upload;
+use self::client::{Clients, FROM_ENVIRONMENT, Fault, time_for};
+use self::upload::Upload;
 use super::{Draft, Store, check_path};
 use crate::retry::Patience;
 use crate::telemetry::metrics::{Operation, Service, count_bytes, count_request};
@@ -29,40 +30,19 @@ use crate::{in_parallel, runtime, unavailable, with_causes};
 /// How long a request is retried before its job is.
 const PATIENCE: Patience =
     Patience { service: Service::Store, lasts: Duration::from_secs(60), warns_after: Duration::from_secs(3) };
-/// The SDK's own timeouts end when the headers arrive. This one covers the body.
-const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(300);
+/// What a listing, or a file that is read whole, is taken to hold at most, to give its request a time limit.
+const PAGE_BYTES: u64 = 512 << 10;
+const WHOLE_FILE_BYTES: u64 = 32 << 20;
 const CONCURRENCY: usize = 16;
 const MAX_DELETES: usize = 1000;
 /// A stream is fetched in windows of these sizes: the small one past what the caller expected to read.
 const WINDOW_BYTES: Range<u64> = 512 << 10..8 << 20;
 
-/// Set up by the usual `AWS_*` variables.
-static CLIENT: LazyLock<Client> = LazyLock::new(|| {
-    let region = RegionProviderChain::default_provider().or_else("us-east-1");
-    let shared = runtime().block_on(aws_config::defaults(BehaviorVersion::latest()).region(region).load());
-    // Retries are ours, because the SDK's do not cover a body that is cut off.
-    let mut config = aws_sdk_s3::config::Builder::from(&shared)
-        .retry_config(RetryConfig::disabled())
-        .timeout_config(
-            TimeoutConfig::builder().connect_timeout(Duration::from_secs(5)).read_timeout(PATIENCE.lasts).build(),
-        )
-        .stalled_stream_protection(
-            StalledStreamProtectionConfig::enabled().grace_period(Duration::from_secs(30)).build(),
-        );
-    if shared.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some() {
-        config = config
-            .force_path_style(true)
-            .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
-            .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
-    }
-    Client::from_conf(config.build())
-});
-
 /// Objects under a prefix.
 #[derive(Clone)]
 pub struct S3 {
-    pub(super) client: &'static Client,
-    pub(super) bucket: String,
+    clients: Arc<Clients>,
+    bucket: String,
     prefix: String,
 }
 
@@ -70,23 +50,27 @@ impl S3 {
     /// `prefix` has no slash at either end.
     pub fn new(bucket: &str, prefix: &str) -> S3 {
         let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
-        S3 { client: &CLIENT, bucket: bucket.to_owned(), prefix }
+        S3 { clients: FROM_ENVIRONMENT.clone(), bucket: bucket.to_owned(), prefix }
     }
 
-    pub(super) fn key(&self, path: &str) -> io::Result<String> {
+    fn key(&self, path: &str) -> io::Result<String> {
         Ok(format!("{}{}", self.prefix, check_path(path)?))
     }
 
-    /// Makes a request until it succeeds, fails for good, or has failed for too long.
-    pub(super) async fn request<T, F: Future<Output = io::Result<T>>>(
+    /// Makes a request that moves so many bytes, until it succeeds, fails for good, or has failed for too long.
+    async fn request<T, F: Future<Output = Result<T, Fault>>>(
         &self,
         operation: Operation,
         key: &str,
-        attempt: impl Fn() -> F,
+        bytes: u64,
+        attempt: impl Fn(Client) -> F,
     ) -> io::Result<T> {
         let timed = || async {
             count_request(operation, 0);
-            tokio::time::timeout(ATTEMPT_TIMEOUT, attempt()).await.unwrap_or_else(|_| Err(unavailable("timed out")))
+            let client = self.clients.of(&self.bucket);
+            // The SDK's own timeouts end when the headers arrive. This one covers the body.
+            let result = tokio::time::timeout(time_for(bytes), attempt(client.clone())).await;
+            self.clients.judge(&self.bucket, &client, result.unwrap_or_else(|_| Err(unavailable("timed out").into())))
         };
         PATIENCE.retry(|| format!("s3://{}/{key}", self.bucket), timed).await
     }
@@ -97,36 +81,40 @@ impl S3 {
             return Ok(Bytes::new());
         }
         let header = range.as_ref().map(|range| format!("bytes={}-{}", range.start, range.end - 1));
-        let attempt = || async {
-            let request = self.client.get_object().bucket(&self.bucket).key(&key).set_range(header.clone());
-            let response = request.send().await.map_err(classify)?;
+        let length = range.as_ref().map(|range| range.end - range.start);
+        let attempt = async |client: Client| {
+            let response = client.get_object().bucket(&self.bucket).key(&key).set_range(header.clone()).send().await?;
             let promised = response.content_length();
             let bytes = response.body.collect().await.map_err(|error| unavailable(with_causes(&error)))?.into_bytes();
             count_bytes(Operation::Get, bytes.len());
             if promised.is_some_and(|promised| promised as usize != bytes.len()) {
-                return Err(unavailable("the response was cut off"));
+                return Err(unavailable("the response was cut off").into());
             }
             // S3 clips a range that passes the end.
-            let is_short = range.as_ref().is_some_and(|range| range.end - range.start != bytes.len() as u64);
-            if is_short { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(bytes) }
+            let is_short = length.is_some_and(|length| length != bytes.len() as u64);
+            if is_short { Err(io::Error::from(io::ErrorKind::UnexpectedEof).into()) } else { Ok(bytes) }
         };
-        self.request(Operation::Get, &key, attempt).await
+        self.request(Operation::Get, &key, length.unwrap_or(WHOLE_FILE_BYTES), &attempt).await
     }
 
-    pub(super) fn head(&self, path: &str) -> io::Result<HeadObjectOutput> {
+    fn head(&self, path: &str) -> io::Result<HeadObjectOutput> {
         let key = self.key(path)?;
-        let head = || async { self.client.head_object().bucket(&self.bucket).key(&key).send().await.map_err(classify) };
-        runtime().block_on(self.request(Operation::Head, &key, head))
+        let head = async |client: Client| Ok(client.head_object().bucket(&self.bucket).key(&key).send().await?);
+        runtime().block_on(self.request(Operation::Head, &key, 0, &head))
     }
 
     fn pages(&self, folder: &str, delimiter: Option<&str>) -> io::Result<Vec<ListObjectsV2Output>> {
         let (prefix, mut pages, mut token) = (self.key(folder)?, Vec::new(), None);
         loop {
-            let page = runtime().block_on(self.request(Operation::List, &prefix, || async {
-                let request = self.client.list_objects_v2().bucket(&self.bucket).prefix(&prefix);
-                let request = request.set_delimiter(delimiter.map(Into::into)).set_continuation_token(token.clone());
-                request.send().await.map_err(classify)
-            }))?;
+            let list = async |client: Client| {
+                let request = client.list_objects_v2().bucket(&self.bucket).prefix(&prefix);
+                Ok(request
+                    .set_delimiter(delimiter.map(Into::into))
+                    .set_continuation_token(token.clone())
+                    .send()
+                    .await?)
+            };
+            let page = runtime().block_on(self.request(Operation::List, &prefix, PAGE_BYTES, &list))?;
             // A page may be short, or empty, while more follow.
             token = page.next_continuation_token.clone().filter(|token| !token.is_empty());
             pages.push(page);
@@ -140,42 +128,25 @@ impl S3 {
         let object = |path: &String| ObjectIdentifier::builder().key(self.key(path)?).build().map_err(io::Error::other);
         let objects = paths.iter().map(object).collect::<io::Result<_>>()?;
         let delete = Delete::builder().set_objects(Some(objects)).quiet(true).build().map_err(io::Error::other)?;
-        runtime().block_on(self.request(Operation::Delete, &self.prefix, || async {
-            let request = self.client.delete_objects().bucket(&self.bucket).delete(delete.clone());
-            let response = request.send().await.map_err(classify)?;
+        let attempt = async |client: Client| {
+            let request = client.delete_objects().bucket(&self.bucket).delete(delete.clone());
+            let response = request.customize().mutate_request(add_content_md5).send().await?;
             let Some(error) = response.errors().iter().find(|error| error.code() != Some("NoSuchKey")) else {
                 return Ok(());
             };
             let message =
                 format!("{} was not deleted: {}", error.key().unwrap_or_default(), error.message().unwrap_or_default());
-            Err(if error.code() == Some("AccessDenied") { io::Error::other(message) } else { unavailable(message) })
-        }))
+            Err(if error.code() == Some("AccessDenied") { io::Error::other(message) } else { unavailable(message) }
+                .into())
+        };
+        runtime().block_on(self.request(Operation::Delete, &self.prefix, PAGE_BYTES, &attempt))
     }
 }
 
-/// Sorts an SDK error by what to do next. A 403 is never read as "absent".
-pub(super) fn classify<E: ProvideErrorMetadata + std::error::Error + 'static>(
-    error: SdkError<E, HttpResponse>,
-) -> io::Error {
-    let SdkError::ServiceError(service) = &error else {
-        // The SDK reports missing credentials as a failure to dispatch, of no particular kind.
-        let is_ours = matches!(&error, SdkError::ConstructionFailure(_))
-            || (matches!(&error, SdkError::DispatchFailure(failure) if failure.is_other())
-                && with_causes(&error).contains("credential"));
-        return if is_ours { io::Error::other(with_causes(&error)) } else { unavailable(with_causes(&error)) };
-    };
-    let (status, code) = (service.raw().status().as_u16(), error.code().unwrap_or_default());
-    let message = format!("{status} {code} {}", error.message().unwrap_or_default()).trim_end().to_owned();
-    match (status, code) {
-        (_, "NoSuchBucket") => io::Error::other(message),
-        // A 200 is an error only if its body was cut off, or reports one.
-        (200..300 | 408 | 409 | 429 | 500.., _) | (_, "IncompleteBody" | "RequestTimeout" | "BadDigest") => {
-            unavailable(message)
-        }
-        (404, _) => io::Error::new(io::ErrorKind::NotFound, message),
-        (416, _) => io::Error::new(io::ErrorKind::UnexpectedEof, message),
-        (401 | 403, _) => io::Error::new(io::ErrorKind::PermissionDenied, message),
-        _ => io::Error::other(message),
+/// Servers older than the SDK's own checksums refuse a deletion without this one.
+fn add_content_md5(request: &mut HttpRequest) {
+    if let Some(md5) = request.body().bytes().map(|body| BASE64_STANDARD.encode(Md5::digest(body))) {
+        request.headers_mut().insert("content-md5", md5);
     }
 }
 
@@ -203,6 +174,10 @@ impl Store for S3 {
 
     fn size(&self, path: &str) -> io::Result<u64> {
         Ok(self.head(path)?.content_length.unwrap_or(0) as u64)
+    }
+
+    fn version(&self, path: &str) -> io::Result<Option<String>> {
+        Ok(self.head(path)?.e_tag)
     }
 
     fn draft(&self, path: &str, _: &str) -> Box<dyn Draft> {

@@ -1,0 +1,135 @@
+//! Languages and sites as people type them.
+//!
+//! A code that no data has would leave a table nearly empty, and only after hours. But codes are many, and another
+//! Wikibase has its own. So a code is taken as it is if it has the usual shape, or if the data is known to have it.
+
+use anyhow::Result;
+use isolang::Language;
+use itertools::Itertools;
+use wikiparq_proto::Filters;
+use wikiparq_proto::manifest::Manifest;
+
+/// Wikimedia's codes that ISO 639 does not have in this form.
+const OTHER_LANGUAGES: [&str; 6] = ["simple", "tokipona", "mo", "bh", "sh", "x"];
+/// Libraries' and countries' codes that look like a language's, each with the code that is meant.
+#[rustfmt::skip]
+const LOOK_ALIKES: [(&str, &str); 28] = [
+    ("alb", "sq"), ("arm", "hy"), ("baq", "eu"), ("bur", "my"), ("chi", "zh"), ("cze", "cs"), ("dut", "nl"),
+    ("fre", "fr"), ("geo", "ka"), ("ger", "de"), ("gre", "el"), ("ice", "is"), ("mac", "mk"), ("mao", "mi"),
+    ("may", "ms"), ("per", "fa"), ("rum", "ro"), ("slo", "sk"), ("tib", "bo"), ("wel", "cy"),
+    ("cn", "zh"), ("cz", "cs"), ("dk", "da"), ("gr", "el"), ("jp", "ja"), ("ua", "uk"), ("vn", "vi"), ("en-uk", "en-gb"),
+];
+/// How a site's id ends.
+const PROJECTS: [&str; 8] =
+    ["wiki", "wikibooks", "wikinews", "wikiquote", "wikisource", "wikiversity", "wikivoyage", "wiktionary"];
+
+/// A mistake in a flag that shows only after the command line has been parsed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct WrongUsage(pub(crate) String);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum KeyKind {
+    Language,
+    Site,
+}
+
+impl KeyKind {
+    /// The codes that were meant, sorted. `occurs` is asked only about those of an unusual shape.
+    pub(crate) fn read(self, typed: &[String], mut occurs: impl FnMut(&str) -> Result<bool>) -> Result<Vec<String>> {
+        let read_one = |typed: &String| {
+            let respelled = self.respell(typed);
+            match typed.strip_prefix('=') {
+                Some(exact) => Ok(exact.to_owned()),
+                None if self.is_usual(typed) || occurs(typed)? => Ok(typed.clone()),
+                None if self.is_usual(&respelled) => Ok(respelled),
+                None => Err(self.refusal(typed).into()),
+            }
+        };
+        Ok(typed.iter().map(read_one).collect::<Result<Vec<_>>>()?.into_iter().sorted().dedup().collect())
+    }
+
+    /// As [`KeyKind::read`], for codes that choose among a release's files.
+    pub(crate) fn read_for(self, typed: &[String], manifest: &Manifest) -> Result<Vec<String>> {
+        let column = if self == KeyKind::Language { "language" } else { "site" };
+        let files = manifest.files.iter().filter(|file| file.table.key_column() == Some(column));
+        self.read(typed, |key| Ok(files.clone().any(|file| file.key == key)))
+    }
+
+    fn respell(self, typed: &str) -> String {
+        let (wrong, right) = if self == KeyKind::Language { ("_", "-") } else { ("-", "_") };
+        typed.to_lowercase().replace(wrong, right)
+    }
+
+    fn is_usual(self, code: &str) -> bool {
+        let is_plain =
+            |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
+        if self == KeyKind::Site {
+            let name = PROJECTS.iter().find_map(|project| code.strip_suffix(project)).unwrap_or_default();
+            // Longer names, such as `commons`, are not languages.
+            return name.split('_').all(is_plain) && (name.len() > 3 || KeyKind::Language.is_usual(name));
+        }
+        let first = code.split('-').next().unwrap_or_default();
+        let is_known = match first.len() {
+            2 => Language::from_639_1(first).is_some(),
+            3 => Language::from_639_3(first).is_none_or(|language| language.to_639_1().is_none()),
+            _ => false,
+        };
+        code.split('-').all(is_plain) && look_alike(code).is_none() && (is_known || OTHER_LANGUAGES.contains(&first))
+    }
+
+    fn refusal(self, typed: &str) -> WrongUsage {
+        let lower = typed.to_lowercase();
+        let (what, examples, suggestion) = match self {
+            KeyKind::Language => ("a language's code", "en, de or pt-br", suggest_language(&lower)),
+            KeyKind::Site => ("a site's id", "enwiki, dewikisource or commonswiki", suggest_site(&lower)),
+        };
+        let advice = suggestion.map_or(format!("Give codes such as {examples}, with commas between them."), |code| {
+            format!("Did you mean {code}?")
+        });
+        WrongUsage(format!("{typed:?} is not {what}. {advice} If your data has exactly this one, write '={typed}'"))
+    }
+}
+
+/// Reads both of a release's lists. `in_sample` gives those values that the source has, each spelled with its flag.
+pub(crate) fn read_filters(typed: &Filters, in_sample: impl Fn() -> Result<Vec<String>>) -> Result<Filters> {
+    let mut sampled = None;
+    let mut read = |kind: KeyKind, flag: &str, values: &[String]| {
+        kind.read(values, |value| {
+            if sampled.is_none() {
+                sampled = Some(in_sample()?);
+            }
+            Ok(sampled.iter().flatten().any(|found| *found == Filters::spell(flag, value)))
+        })
+    };
+    let languages = read(KeyKind::Language, "languages", &typed.languages)?;
+    Ok(Filters { languages, sites: read(KeyKind::Site, "sites", &typed.sites)?, ..typed.clone() })
+}
+
+fn look_alike(code: &str) -> Option<&'static str> {
+    LOOK_ALIKES.iter().find(|&&(mistaken, _)| mistaken == code).map(|&(_, meant)| meant)
+}
+
+fn suggest_language(word: &str) -> Option<String> {
+    if let Some(meant) = look_alike(word) {
+        return Some(meant.to_owned());
+    }
+    let is_word = || {
+        let word = word.to_owned();
+        move |name: &str| name.to_lowercase() == word
+    };
+    let by_name = || Language::match_names(is_word()).chain(Language::match_autonyms(is_word())).next();
+    let language =
+        Language::from_639_3(word).or_else(by_name).or_else(|| Language::from_639_1(word.strip_suffix("wiki")?))?;
+    Some(language.to_639_1().unwrap_or(language.to_639_3()).to_owned())
+}
+
+fn suggest_site(word: &str) -> Option<String> {
+    let host = word.rsplit("://").next()?;
+    let first = host.split(['.', '/', ' ']).next()?.trim_end_matches("wikipedia");
+    let project = PROJECTS.into_iter().rfind(|project| host.contains(project)).unwrap_or(PROJECTS[0]);
+    let first = first.strip_suffix(project).unwrap_or(first);
+    let is_own_name = KeyKind::Language.is_usual(first) || ["commons", "species", "meta", "wikidata"].contains(&first);
+    let name = if is_own_name { first.replace('-', "_") } else { suggest_language(first)? };
+    Some(format!("{name}{project}"))
+}

@@ -1,0 +1,60 @@
+//! Notices a key that occurs twice in one map.
+
+use crate::rows::Interner;
+
+/// More distinct keys than this are not carried from one map to the next.
+const MAX_KEPT_KEYS: usize = 1 << 16;
+
+/// For keys that have numbers. Beginning a map costs nothing, however many keys the last one had.
+#[derive(Default)]
+pub(super) struct SeenNumbers {
+    /// By key: the map that it was last in.
+    last_maps: Vec<u64>,
+    map: u64,
+}
+
+impl SeenNumbers {
+    #[inline(always)]
+    pub(super) fn begin_map(&mut self) {
+        self.map += 1;
+    }
+
+    #[inline(always)]
+    pub(super) fn is_repeat(&mut self, key: u32) -> bool {
+        if key as usize >= self.last_maps.len() {
+            self.last_maps.resize(key as usize + 1, 0);
+        }
+        std::mem::replace(&mut self.last_maps[key as usize], self.map) == self.map
+    }
+}
+
+/// For any keys.
+#[derive(Default)]
+pub(super) struct SeenKeys {
+    keys: Interner,
+    numbers: SeenNumbers,
+}
+
+impl SeenKeys {
+    #[inline(always)]
+    pub(super) fn begin_map(&mut self) {
+        if self.keys.len() > MAX_KEPT_KEYS {
+            self.keys.clear();
+        }
+        self.numbers.begin_map();
+    }
+
+    #[inline(always)]
+    pub(super) fn is_repeat(&mut self, key: &[u8]) -> bool {
+        self.numbers.is_repeat(self.keys.intern(key))
+    }
+}
+
+/// One for each kind of map that can be open at the same time.
+#[derive(Default)]
+pub(super) struct Seen {
+    pub(super) terms: SeenNumbers,
+    pub(super) properties: SeenKeys,
+    /// Of qualifiers, or of one reference.
+    pub(super) snaks: SeenKeys,
+}
