@@ -7,7 +7,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     prost_build::Config::new()
         .btree_map(["."])
         .enum_attribute(".wikiparq.Set", named)
-        .enum_attribute(".wikiparq.Table", named)
         .enum_attribute(".wikiparq.Compression", named)
         .message_attribute(".wikiparq.Filters", "#[derive(serde::Serialize, serde::Deserialize)] #[serde(default)]")
         .compile_fds(protox::compile(["wikiparq.proto"], ["."])?)?;

@@ -1,9 +1,7 @@
 """Inputs that many tests share."""
 
 import pytest
-from harness import REAL_DATA, ROOT, tool
-
-SAMPLE = ROOT / "examples/sample.json"
+from harness import REAL_DATA, SAMPLE, tool
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@
 
 mod parallel;
 pub mod queue;
-mod retry;
+pub mod retry;
 pub mod store;
 pub mod telemetry;
 

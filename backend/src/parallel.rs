@@ -14,7 +14,8 @@ pub fn in_parallel<T: Send, R: Send, E: Send>(
     if threads <= 1 {
         return items.into_iter().map(map).collect();
     }
-    let (queue, failed) = (Mutex::new(items.into_iter().enumerate()), AtomicBool::new(false));
+    let queue = Mutex::new(items.into_iter().enumerate());
+    let failed = AtomicBool::new(false);
     let next = || queue.lock().ok()?.next().filter(|_| !failed.load(Relaxed));
     let work = || -> Vec<_> {
         let mapped = std::iter::from_fn(next).map(|(index, item)| (index, map(item)));

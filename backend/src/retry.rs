@@ -1,46 +1,147 @@
-//! Waits for a service that is away.
+//! The one way in which a service that is away is waited for.
 
+use std::fmt::Display;
 use std::io;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use backon::{ExponentialBuilder, Retryable};
+use backon::{BlockingRetryable, ExponentialBuilder, Retryable};
 
-use crate::is_transient;
 use crate::telemetry::metrics::{Service, count_retry};
 
-const WARN_EVERY: Duration = Duration::from_secs(30);
+/// What an error says about trying again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    /// It would fail again.
+    Final,
+    /// It may pass. The service may have asked for a pause of this length.
+    Passing(Option<Duration>),
+}
 
-/// How one service is waited for.
-pub(crate) struct Patience {
-    pub(crate) service: Service,
-    /// Counted from the end of the first attempt, which may itself have taken that long.
-    pub(crate) lasts: Duration,
-    pub(crate) warns_after: Duration,
+/// How one service is waited for. Pauses double from the first to the longest.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// Its name in the metrics, if it has one.
+    pub service: Option<Service>,
+    /// The pause after the first failure.
+    pub first_pause: Duration,
+    /// No pause is longer, unless the service asks for it.
+    pub longest_pause: Duration,
+    /// When to give up.
+    pub limit: Limit,
+    /// Failures are not logged until they have gone on for this long.
+    pub warns_after: Duration,
+    /// Then they are logged at most this often.
+    pub warns_every: Duration,
+}
+
+/// When to stop trying.
+#[derive(Clone, Copy)]
+pub enum Limit {
+    /// After so many more attempts.
+    Retries(usize),
+    /// So long after the first failure. Many processes may be waiting, so their pauses are spread by chance.
+    Time(Duration),
 }
 
 impl Patience {
-    /// Makes a call until it succeeds, fails for good, or has failed for too long. Messages begin with `name`.
-    pub(crate) async fn retry<T, F: Future<Output = io::Result<T>>>(
+    /// For a service that the whole release depends on: tried often, and logged now and then.
+    pub(crate) const fn lasting(service: Service, limit: Duration, warns_after: Duration) -> Patience {
+        Patience {
+            service: Some(service),
+            first_pause: Duration::from_millis(50),
+            longest_pause: Duration::from_secs(2),
+            limit: Limit::Time(limit),
+            warns_after,
+            warns_every: Duration::from_secs(30),
+        }
+    }
+
+    /// Makes a call until it succeeds, fails for good, or reaches the limit. Warnings begin with `name`.
+    pub async fn retry<T, E: Display, F: Future<Output = Result<T, E>>>(
+        &self,
+        name: impl Fn() -> String,
+        judge: impl Fn(&E) -> Verdict,
+        attempt: impl FnMut() -> F,
+    ) -> Result<T, E> {
+        let wait = Wait::new(self);
+        attempt
+            .retry(self.backoff())
+            .when(|error| wait.goes_on(judge(error)))
+            .adjust(|error, pause| pause.map(|pause| judge(error).lengthen(pause)))
+            .notify(|error, pause| wait.note(&name, error, pause))
+            .await
+    }
+
+    /// As [`Patience::retry`], for a call that blocks.
+    pub fn retry_blocking<T, E: Display>(
+        &self,
+        name: impl Fn() -> String,
+        judge: impl Fn(&E) -> Verdict,
+        attempt: impl FnMut() -> Result<T, E>,
+    ) -> Result<T, E> {
+        let wait = Wait::new(self);
+        let notify = |error: &E, pause: Duration| {
+            let lengthened = judge(error).lengthen(pause);
+            wait.note(&name, error, lengthened);
+            // The library cannot lengthen a blocking pause itself.
+            std::thread::sleep(lengthened - pause);
+        };
+        attempt.retry(self.backoff()).when(|error| wait.goes_on(judge(error))).notify(notify).call()
+    }
+
+    /// As [`Patience::retry`], for a store or a queue. The error that it gives up on begins with `name` too.
+    pub(crate) async fn retry_io<T, F: Future<Output = io::Result<T>>>(
         &self,
         name: impl Fn() -> String,
         attempt: impl FnMut() -> F,
     ) -> io::Result<T> {
-        let backoff = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(50))
-            .with_max_delay(Duration::from_secs(2))
-            .without_max_times()
-            .with_jitter();
-        let (mut warn_at, mut failing_since) = (Instant::now() + self.warns_after, None);
-        let may_pass = |error: &io::Error| {
-            is_transient(error) && failing_since.get_or_insert_with(Instant::now).elapsed() < self.lasts
-        };
-        let retried = attempt.retry(backoff).when(may_pass).notify(|error, _| {
-            count_retry(self.service);
-            if Instant::now() >= warn_at {
-                warn_at = Instant::now() + WARN_EVERY;
-                tracing::warn!("{}: {error}; still trying", name());
-            }
-        });
-        retried.await.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", name())))
+        let judge =
+            |error: &io::Error| if crate::is_transient(error) { Verdict::Passing(None) } else { Verdict::Final };
+        self.retry(&name, judge, attempt)
+            .await
+            .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", name())))
+    }
+
+    fn backoff(&self) -> ExponentialBuilder {
+        let backoff = ExponentialBuilder::new().with_min_delay(self.first_pause).with_max_delay(self.longest_pause);
+        match self.limit {
+            Limit::Retries(count) => backoff.with_max_times(count),
+            Limit::Time(_) => backoff.without_max_times().with_jitter(),
+        }
+    }
+}
+
+impl Verdict {
+    fn lengthen(self, pause: Duration) -> Duration {
+        if let Verdict::Passing(Some(asked)) = self { pause.max(asked) } else { pause }
+    }
+}
+
+/// One call's failures so far.
+struct Wait<'a> {
+    patience: &'a Patience,
+    first_failure: OnceLock<Instant>,
+    next_warning: Mutex<Instant>,
+}
+
+impl Wait<'_> {
+    fn new(patience: &Patience) -> Wait<'_> {
+        let next_warning = Mutex::new(Instant::now() + patience.warns_after);
+        Wait { patience, first_failure: Default::default(), next_warning }
+    }
+
+    fn goes_on(&self, verdict: Verdict) -> bool {
+        let failing_for = self.first_failure.get_or_init(Instant::now).elapsed();
+        verdict != Verdict::Final && !matches!(self.patience.limit, Limit::Time(limit) if failing_for >= limit)
+    }
+
+    fn note(&self, name: &impl Fn() -> String, error: &impl Display, pause: Duration) {
+        self.patience.service.into_iter().for_each(count_retry);
+        let mut next_warning = self.next_warning.lock().unwrap_or_else(PoisonError::into_inner);
+        if Instant::now() >= *next_warning {
+            *next_warning = Instant::now() + self.patience.warns_every;
+            tracing::warn!("{}: {error}; trying again in {pause:.1?}", name());
+        }
     }
 }

@@ -9,9 +9,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
 use fastrand::Rng;
-use wikiparq::planner::{Goal, Ledger, Planner};
+use wikiparq::planner::{Goal, Planner};
 use wikiparq_proto::{Plan, Record, Set, Stage, Step, Table, Task};
-use wikiparq_tables::scratch::survey::share_out;
+use wikiparq_release::Ledger;
+use wikiparq_tables::sort::survey::share_out;
 
 const WORKERS: usize = 64;
 const CHUNKS: f64 = 2200.0;
@@ -148,10 +149,10 @@ fn release(workers: usize, counts_transfers: bool) -> (f64, f64) {
     let mut running = BinaryHeap::<Reverse<(u64, Task)>>::new();
     let (mut now_ms, mut busy_ms) = (0, 0);
     loop {
-        for standing in planner.standings(&ledger) {
-            let issued = issued.entry(standing.stage).or_default();
-            queue.extend((*issued..standing.ready).map(|index| standing.stage.task(index)));
-            *issued = standing.ready.max(*issued);
+        for state in planner.states(&ledger) {
+            let issued = issued.entry(state.stage).or_default();
+            queue.extend((*issued..state.ready).map(|index| state.stage.task(index)));
+            *issued = state.ready.max(*issued);
         }
         while let Some(task) = queue.pop_front_if(|_| running.len() < workers) {
             let jitter = 1.0 + JITTER * (2.0 * rng.f64() - 1.0);
@@ -163,7 +164,7 @@ fn release(workers: usize, counts_transfers: bool) -> (f64, f64) {
         now_ms = ends_ms;
         ledger.insert(task, simulate(task, counts_transfers).1);
     }
-    assert!(planner.standings(&ledger).iter().all(|standing| standing.is_complete));
+    assert!(planner.states(&ledger).iter().all(|state| state.is_complete));
     (now_ms as f64 / 1000.0, busy_ms as f64 / (now_ms * workers as u64) as f64)
 }
 

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use wikiparq_proto::{Job, Layout, Message, Plan, Set, Table, Task, sealed};
+use wikiparq_proto::{Job, Layout, Message, Plan, Set, Table, Task, checksummed};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(job) = Job::decode(bytes) {
@@ -12,7 +12,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             check_paths(&layout, task, &job.invocation);
         }
     }
-    check_seal(bytes);
+    check_checksum(bytes);
 });
 
 fn check_paths(layout: &Layout, task: Task, key: &str) {
@@ -35,9 +35,9 @@ fn check_paths(layout: &Layout, task: Task, key: &str) {
     }
 }
 
-fn check_seal(bytes: &[u8]) {
-    let mut stored = sealed::seal(bytes.to_vec());
-    let plan = sealed::decode::<Plan>(&stored);
+fn check_checksum(bytes: &[u8]) {
+    let mut stored = checksummed::append(bytes.to_vec());
+    let plan = checksummed::decode::<Plan>(&stored);
     assert_eq!(plan, Plan::decode(bytes).ok());
     if let Some(plan) = plan {
         let last = plan.chunk_count().unwrap_or(0).saturating_sub(1);
@@ -45,10 +45,10 @@ fn check_seal(bytes: &[u8]) {
             assert!(range.start <= range.end && range.end <= plan.source.size);
         }
         assert!(plan.partitioned(last).iter().all(|&(_, table)| plan.builds(table)));
-        assert!(plan.sets().contains(&Set::Main) && plan.publishes(Table::Unmapped));
-        assert_eq!(sealed::decode::<Plan>(&sealed::encode(&plan)).map(|again| again.id()), Some(plan.id()));
+        assert!(plan.sets().contains(&Set::Main) && plan.includes(Table::Unmapped));
+        assert_eq!(checksummed::decode::<Plan>(&checksummed::encode(&plan)).map(|again| again.id()), Some(plan.id()));
     }
-    let bit = sealed::checksum(bytes) as usize % (stored.len() * 8);
+    let bit = checksummed::checksum(bytes) as usize % (stored.len() * 8);
     stored[bit / 8] ^= 1 << (bit % 8);
-    assert_eq!(sealed::decode::<Plan>(&stored), None);
+    assert_eq!(checksummed::decode::<Plan>(&stored), None);
 }

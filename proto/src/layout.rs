@@ -2,7 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::{Invalid, Set, Stage, Step, Table, Task};
+use crate::{Audience, Invalid, Set, Stage, Step, Table, Task};
 
 /// Names the current release.
 pub const LATEST: &str = "latest.json";
@@ -20,7 +20,7 @@ const NOT_PLAIN: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
     name: String,
-    published: String,
+    folder: String,
 }
 
 impl Layout {
@@ -32,12 +32,12 @@ impl Layout {
                 "{name:?} cannot name a release: start with a letter or digit, and use only those, `.`, `_` and `-`"
             )));
         }
-        Ok(Layout { name: name.to_owned(), published: format!("{name}/") })
+        Ok(Layout { name: name.to_owned(), folder: format!("{name}/") })
     }
 
     /// For reading a release from a store that is its own folder.
     pub fn at_root(self) -> Layout {
-        Layout { published: String::new(), ..self }
+        Layout { folder: String::new(), ..self }
     }
 
     /// Whether a name may hold this character.
@@ -50,9 +50,9 @@ impl Layout {
         &self.name
     }
 
-    /// What readers see.
-    pub fn published(&self) -> String {
-        self.published.clone()
+    /// The release's own folder, which is all that readers see.
+    pub fn folder(&self) -> String {
+        self.folder.clone()
     }
 
     /// Written last: a release is whole once this exists.
@@ -60,14 +60,14 @@ impl Layout {
         self.file(MANIFEST)
     }
 
-    /// A published file, by the path that the manifest gives.
+    /// A file of the release, by the path that the manifest gives.
     pub fn file(&self, relative: &str) -> String {
-        format!("{}{relative}", self.published)
+        format!("{}{relative}", self.folder)
     }
 
     /// The inverse of [`Layout::file`].
     pub fn relative<'a>(&self, path: &'a str) -> Option<&'a str> {
-        path.strip_prefix(&self.published)
+        path.strip_prefix(&self.folder)
     }
 
     /// Ready-made views for DuckDB.
@@ -75,7 +75,7 @@ impl Layout {
         self.file("views.sql")
     }
 
-    /// A published table.
+    /// A table's folder in the release.
     pub fn table(&self, set: Set, table: Table) -> String {
         self.file(&if set == Set::Both { format!("{table}/") } else { format!("{set}/{table}/") })
     }
@@ -90,13 +90,15 @@ impl Layout {
         utf8_percent_encode(key, NOT_PLAIN).to_string()
     }
 
-    /// Part `index` of `count`: where readers see it if the table is `published`, else among the scratch.
-    pub fn part(&self, stage: Stage, published: bool, key: &str, index: u32, count: u32) -> String {
+    /// Part `index` of `count`: where readers see it if the table `is_included`, else among the scratch.
+    pub fn part(&self, stage: Stage, is_included: bool, key: &str, index: u32, count: u32) -> String {
         let digits = count.to_string().len();
         let file = format!("part-{index:0digits$}-of-{count}.parquet");
-        let (set, table, key) = (stage.set, stage.table.unwrap_or_default(), Layout::key_folder(key));
-        match (published, table) {
-            (true, Table::Unmapped) => self.table(set, table) + &file,
+        let set = stage.set;
+        let table = stage.table.unwrap_or_default();
+        let key = Layout::key_folder(key);
+        match (is_included, table.spec().audience) {
+            (true, Audience::Always) => self.table(set, table) + &file,
             (true, _) => format!("{}{key}/{file}", self.table(set, table)),
             (false, _) => format!("{}sorted/{table}/{key}/{file}", self.work_of(set)),
         }
@@ -231,7 +233,7 @@ impl Layout {
 
     /// The sidecar that lists one writer's runs. Those of a chunk's public tables are its audit.
     pub fn sidecar(&self, step: Step, number: u32, set: Set, table: Table) -> String {
-        if step == Step::Partition && Table::PUBLIC.contains(&table) {
+        if step == Step::Partition && table.is_public() {
             format!("{}{table}/chunk_{number}.parquet", self.audits(set))
         } else {
             format!("{}{step}_{number}.sidecar", self.scratch(set, table))

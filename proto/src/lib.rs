@@ -2,15 +2,22 @@
 //!
 //! - `wikiparq.proto` defines the [`Plan`], the [`Job`]s, and the [`Record`]s of the ledger.
 //! - A [`Task`] names one unit of work. Its job asks for it, and its record says that it is done.
+//! - [`tables`] declares each table once, as a [`TableSpec`].
 //! - [`Layout`] spells every path in a store.
 //! - The [`manifest`] describes a finished release to its readers.
 
+pub mod checksummed;
+mod filters;
 mod layout;
+pub mod location;
 pub mod manifest;
+mod messages;
 mod ownership;
 mod plan;
-pub mod sealed;
-mod table;
+pub mod schema;
+pub mod snaks;
+mod spec;
+pub mod tables;
 mod tally;
 mod task;
 
@@ -22,7 +29,8 @@ mod generated {
 pub use generated::*;
 pub use layout::{LATEST, Layout, MANIFEST, WORK};
 pub use prost::Message;
-pub use table::UNSPLIT;
+pub use spec::{Audience, Processed, Split, TableSpec, UNSPLIT};
+pub use tables::Table;
 pub use tally::Tallies;
 pub use task::{Stage, Step, Task};
 

@@ -40,7 +40,7 @@ pub struct Origin {
     pub fingerprint: String,
     /// The dump's date as YYYYMMDD.
     pub date: Option<String>,
-    /// The published checksum that it matched.
+    /// The site's checksum, which it matched.
     pub sha1: Option<String>,
 }
 
@@ -148,6 +148,16 @@ pub struct Latest {
 }
 
 impl Manifest {
+    /// A table's files, in both sets.
+    pub fn files_in(&self, table: Table) -> impl Iterator<Item = &File> + Clone {
+        self.files.iter().filter(move |file| file.table == table)
+    }
+
+    /// Whether any file is of this table.
+    pub fn has_table(&self, table: Table) -> bool {
+        self.files_in(table).next().is_some()
+    }
+
     /// Reads a manifest, and refuses one that names a file outside its release.
     pub fn parse(json: &[u8]) -> Result<Manifest, Invalid> {
         #[derive(Deserialize)]

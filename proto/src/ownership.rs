@@ -12,14 +12,14 @@ impl Layout {
                 None => is_own_work(Set::Both, &segments),
             };
         }
-        self.relative(path).is_some_and(Layout::is_own_published)
+        self.relative(path).is_some_and(Layout::is_own_in_folder)
     }
 
     /// As [`Layout::is_own`], for a path within a release's folder.
-    pub fn is_own_published(path: &str) -> bool {
+    pub fn is_own_in_folder(path: &str) -> bool {
         match path.split('/').collect::<Vec<_>>()[..] {
             ["manifest.json" | "views.sql"] => true,
-            ["unmapped", file] => is_part_name(file),
+            [table, file] => table.parse().is_ok_and(|table: Table| table.spec().spans_sets) && is_part_name(file),
             [set, table, "README.md"] => set_named(set).is_some() && is_table(table),
             [set, table, _, file] => set_named(set).is_some() && is_table(table) && is_part_name(file),
             _ => false,
@@ -82,14 +82,15 @@ mod tests {
 
     #[test]
     fn every_path_that_the_layout_spells_is_its_own() {
-        let (layout, fetch) = (Layout::new("r").unwrap(), Stage::whole(Step::Fetch).task(7));
+        let layout = Layout::new("r").unwrap();
+        let fetch = Stage::whole(Step::Fetch).task(7);
         let mut paths = vec![layout.manifest(), layout.views(), layout.plan(), layout.heartbeat(), layout.promoted()];
         paths.extend([layout.selection(), layout.selection_as_text(), layout.piece(fetch), layout.record(fetch)]);
         paths.extend([layout.failure("00000000000000ff", 3), layout.record(Stage::finish(Set::Main).task(0))]);
         for table in Table::ALL {
             let stage = Stage::of(Set::Scholar, table, Step::Sort);
-            let is_published = Table::PUBLIC.contains(&table) || table == Table::Unmapped;
-            paths.extend([layout.part(stage, is_published, "a/b", 3, 12), layout.part(stage, false, "all", 0, 1)]);
+            let is_readable = Table::readable().any(|readable| readable == table);
+            paths.extend([layout.part(stage, is_readable, "a/b", 3, 12), layout.part(stage, false, "all", 0, 1)]);
             paths.extend([layout.assignment(stage.task(1)), layout.record(stage.task(1))]);
             paths.extend([layout.partition_file(2, stage.set, table, "en"), layout.card(Set::Main, table)]);
             paths.extend([None, Some(Set::Main)].map(|set| layout.source() + &Layout::processed_chunk(set, table, 4)));
@@ -103,12 +104,12 @@ mod tests {
 
     #[test]
     fn what_people_save_is_not() {
-        let published =
+        let in_folder =
             ["README.md", "notes/views.sql", "main/labels/en/part-00000-3fa2.parquet", "main/labels/en/mine.parquet"];
         let work =
             ["dump.json", "source/dump.json.gz", "state/notes", "state/plan.bak", "main/results/labels/chunk_a.runs"];
         let layout = Layout::new("r").unwrap();
-        let paths = published.map(|path| layout.file(path)).into_iter().chain(work.map(|path| layout.work() + path));
+        let paths = in_folder.map(|path| layout.file(path)).into_iter().chain(work.map(|path| layout.work() + path));
         assert_eq!(paths.chain(["r2/views.sql".into()]).find(|path| layout.is_own(path)), None);
     }
 }

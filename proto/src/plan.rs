@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use prost::Message;
 
-use crate::sealed::checksum;
-use crate::{Filters, Input, Plan, Set, Source, Step, Table, Task};
+use crate::checksummed::checksum;
+use crate::{Audience, Input, Plan, Set, Source, Step, Table, Task};
 
 impl Plan {
-    /// Equal for plans that publish the same bytes.
+    /// Equal for plans whose releases have the same bytes.
     pub fn identity(&self) -> u64 {
         let size = if self.is_dump() { self.source.size } else { 0 };
         let source = Source { size, fingerprint: self.source.fingerprint.clone(), ..Source::default() };
@@ -26,6 +26,11 @@ impl Plan {
     /// Whether the source is JSON, in which an id may repeat.
     pub fn is_dump(&self) -> bool {
         matches!(self.input(), Input::Ranges | Input::Stream)
+    }
+
+    /// Whether the source can be read only once, and so has no size.
+    pub fn is_pipe(&self) -> bool {
+        self.input() == Input::Stream && self.source.size == 0
     }
 
     /// How many chunks there are. A stream's are known only once it has been read.
@@ -81,54 +86,62 @@ impl Plan {
         }
     }
 
-    /// The sets that it publishes.
+    /// The sets that its release has.
     pub fn sets(&self) -> &'static [Set] {
         if self.input() == Input::ProcessedAlone { &[Set::Main] } else { &Set::EACH }
     }
 
     /// The tables that each chunk of processed tables has.
     pub fn processed_tables(&self) -> impl Iterator<Item = Table> + use<> {
-        let absent = if self.input() == Input::ProcessedAlone { Table::Entities } else { Table::ClaimsLabels };
-        Table::PUBLIC.into_iter().filter(move |&table| table != absent)
+        let is_alone = self.input() == Input::ProcessedAlone;
+        Table::ALL.into_iter().filter(move |table| {
+            let processed = table.spec().processed;
+            if is_alone { processed.alone } else { processed.with_sets }
+        })
     }
 
-    /// Whether readers get this table.
-    pub fn publishes(&self, table: Table) -> bool {
-        match table {
-            Table::Unmapped => true,
-            Table::Refs | Table::Revisions | Table::Names => false,
-            Table::Entities if self.input() == Input::ProcessedAlone => false,
-            _ => self.filters.keeps_table(table),
+    /// Whether the release has this table.
+    pub fn includes(&self, table: Table) -> bool {
+        let spec = table.spec();
+        let can_be_made = match self.input() {
+            Input::Processed => spec.processed.with_sets || table.is_derived(),
+            Input::ProcessedAlone => spec.processed.alone,
+            Input::Ranges | Input::Stream | Input::Subset => true,
+        };
+        match spec.audience {
+            Audience::Public => can_be_made && self.filters.keeps_table(table),
+            Audience::Always => true,
+            Audience::Internal => false,
         }
     }
 
-    /// Whether the table is sorted at all: it is published, or something that is published needs it.
+    /// Whether the table is sorted at all: the release has it, or needs it for something that it has.
     pub fn builds(&self, table: Table) -> bool {
-        match table {
-            Table::Revisions => self.is_dump(),
-            Table::Refs => self.joins(),
-            Table::Claims if self.joins() => true,
-            // Only this table can tell how many entities `--claim` chose.
-            Table::Entities if self.is_dump() && self.filters.chooses_entities() => true,
-            _ => self.publishes(table) || (self.joins() && table == self.label_table()),
-        }
+        // Ids can repeat only in a dump, and only the entities table can tell how many entities `--claim` chose.
+        let is_for_counting =
+            table == Table::Revisions || (table == Table::Entities && self.filters.chooses_entities());
+        let is_read_by = |derived: Table| {
+            derived.spec().derived_from.iter().any(|&input| self.with_every_entity(input) == table)
+                && self.derives(derived)
+        };
+        self.includes(table) || (is_for_counting && self.is_dump()) || Table::ALL.into_iter().any(is_read_by)
     }
 
-    /// Whether claims_labels is made by joining refs with labels.
-    pub fn joins(&self) -> bool {
-        self.publishes(Table::ClaimsLabels) && self.input() != Input::ProcessedAlone
+    /// Whether the table is built, and from other tables. Processed tables without a release bring all theirs along.
+    pub fn derives(&self, table: Table) -> bool {
+        table.is_derived() && self.input() != Input::ProcessedAlone && self.builds(table)
     }
 
-    /// The table that has the labels of every entity, published or not.
-    pub fn label_table(&self) -> Table {
-        if self.filters.chooses_entities() { Table::Names } else { Table::Labels }
+    /// The table that a derived one reads in this one's place. Claims also name entities that a release leaves out.
+    pub fn with_every_entity(&self, table: Table) -> Table {
+        if table == Table::Labels && self.filters.chooses_entities() { Table::Names } else { table }
     }
 
     /// The tables for which a chunk writes runs and a sidecar.
     pub fn partitioned(&self, chunk: u32) -> Vec<(Set, Table)> {
         let sets = self.chunks.get(chunk as usize).map_or(self.sets().to_vec(), |chunk| vec![chunk.set()]);
         let tables = Table::ALL.into_iter().filter(|&table| self.builds(table));
-        let tables = tables.filter(|&table| table != Table::ClaimsLabels || !self.joins());
+        let tables = tables.filter(|&table| !self.derives(table) || table.spec().is_bookkeeping);
         let mut homes: Vec<_> =
             tables.flat_map(|table| sets.iter().map(move |&set| (table.home(set), table))).collect();
         homes.dedup();
@@ -152,54 +165,5 @@ impl Plan {
             (Step::Partition, None) => format!("chunk {}", task.index),
             _ => format!("{} {}", task.stage, task.index),
         }
-    }
-}
-
-impl Filters {
-    /// Whether nothing is left out.
-    pub fn is_empty(&self) -> bool {
-        *self == Filters::default()
-    }
-
-    /// Whether `--tables` lets this table through.
-    pub fn keeps_table(&self, table: Table) -> bool {
-        self.tables.is_empty() || self.tables.iter().any(|name| name == <&str>::from(table))
-    }
-
-    /// Whether some entities are left out.
-    pub fn chooses_entities(&self) -> bool {
-        !self.claims.is_empty() || self.is_subset()
-    }
-
-    /// Whether the entities were chosen from another release.
-    pub fn is_subset(&self) -> bool {
-        !self.instance_of.is_empty() || self.ids.is_some()
-    }
-
-    /// Each `--claim` as its property and values.
-    pub fn claim_conditions(&self) -> impl Iterator<Item = (&str, Vec<&str>)> {
-        self.claims.iter().map(|claim| match claim.split_once(':') {
-            Some((property, values)) => (property, values.split(',').collect()),
-            None => (claim.as_str(), Vec::new()),
-        })
-    }
-
-    /// Every value that could match something in a dump, as [`Notes::matched`](crate::Notes) spells it.
-    pub fn values(&self) -> Vec<String> {
-        let lists = [("languages", &self.languages), ("sites", &self.sites), ("properties", &self.properties)];
-        let mut values: Vec<_> =
-            lists.iter().flat_map(|(flag, list)| list.iter().map(|value| Filters::spell(flag, value))).collect();
-        for (property, wanted) in self.claim_conditions() {
-            if wanted.is_empty() {
-                values.push(Filters::spell("claim", property));
-            }
-            values.extend(wanted.iter().map(|value| Filters::spell("claim", &format!("{property}:{value}"))));
-        }
-        values
-    }
-
-    /// One value as the user wrote it: `--languages en`.
-    pub fn spell(flag: &str, value: &str) -> String {
-        format!("--{flag} {value}")
     }
 }

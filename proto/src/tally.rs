@@ -34,7 +34,7 @@ impl Tallies {
             for table in Table::ALL {
                 let tally = self.0[set as usize][table as usize];
                 if tally != Tally::default() {
-                    tallies.push(Tally { set: set.into(), table: table.into(), ..tally });
+                    tallies.push(Tally { set: set.into(), table_number: table.into(), ..tally });
                 }
             }
         }
@@ -44,7 +44,7 @@ impl Tallies {
     /// One count, summed over the public tables of both sets, by table. Zeroes are left out.
     pub fn by_table(&self, count: impl Fn(&Tally) -> u64) -> BTreeMap<Table, u64> {
         let sum = |table| Set::EACH.iter().map(|&set| count(self.get(set, table))).sum();
-        Table::PUBLIC.into_iter().map(|table| (table, sum(table))).filter(|&(_, sum)| sum > 0).collect()
+        Table::public().map(|table| (table, sum(table))).filter(|&(_, sum)| sum > 0).collect()
     }
 }
 

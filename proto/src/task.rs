@@ -24,7 +24,7 @@ use crate::{Invalid, Set, Table};
 pub enum Step {
     /// Copy a piece of the source into the store.
     Fetch,
-    /// Compare the hash of what was fetched with the published checksum.
+    /// Compare the hash of what was fetched with the site's checksum.
     Checksum,
     /// Store a piece of a source that can only be read from its start.
     Ingest,
@@ -142,7 +142,7 @@ impl Task {
         let index = words.next()?.parse().ok()?;
         let step: Step = words.next()?.parse().ok()?;
         let table: Option<Table> = words.next().map(str::parse).transpose().ok()?;
-        let spans_sets = table.map_or(step != Step::Finish, |table| table.home(Set::Main) == Set::Both);
+        let spans_sets = table.map_or(step != Step::Finish, |table| table.spec().spans_sets);
         let sensible = step.is_per_table() == table.is_some() && spans_sets == (set == Set::Both);
         sensible.then_some(Stage { set, table, step }.task(index))
     }

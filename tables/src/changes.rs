@@ -4,22 +4,34 @@ use std::io::Write;
 use std::sync::Arc;
 
 use wikiparq_proto::Table;
+use wikiparq_proto::schema::{Columns, Field, Kind, TEXT_ELEMENT, field, id};
 
 use crate::Result;
 use crate::parquet::{Encoder, ReadAt, Reader, Writer};
-use crate::rows::{Packer, Record};
-use crate::schema::{Columns, Field, Kind, TEXT_ELEMENT, field, id};
+use crate::rows::{Bundle, Packer};
 
 const KIND: Field = field(0, "change", Kind::Text);
 const TABLES: Field = field(1, "tables", Kind::List(&TEXT_ELEMENT));
 const COLUMNS: Columns = &[id("id"), KIND, TABLES];
 
+/// How an entity differs between an old and a new release.
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum ChangeKind {
+    /// Only the new one has it.
+    Added,
+    /// Only the old one has it.
+    Removed,
+    /// Its rows differ.
+    Changed,
+}
+
 /// What became of one entity.
 pub struct Change<'a> {
     /// The entity.
     pub id: &'a [u8],
-    /// `added`, `removed` or `changed`.
-    pub kind: &'static str,
+    /// What happened to it.
+    pub kind: ChangeKind,
     /// Where its rows differ.
     pub tables: Vec<Table>,
 }
@@ -47,12 +59,12 @@ impl<W: Write + Send> ChangeWriter<W> {
     pub fn push(&mut self, change: &Change) -> Result<()> {
         let row = &mut self.row;
         row.truncate(0);
-        row.text(&KIND, change.kind.as_bytes());
+        row.text(&KIND, <&str>::from(change.kind).as_bytes());
         let start = row.open(&TABLES);
         change.tables.iter().for_each(|table| row.text(&TEXT_ELEMENT, <&str>::from(table).as_bytes()));
         row.end_list(start);
         row.end();
-        self.writer.push(&mut self.encoder, Record { id: change.id, count: 1, packed: &row.bytes })
+        self.writer.push(&mut self.encoder, Bundle { id: change.id, count: 1, packed: &row.bytes })
     }
 
     /// Writes the footer.

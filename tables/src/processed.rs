@@ -2,14 +2,17 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray, StructArray};
+use wikiparq_proto::schema::Field;
+use wikiparq_proto::snaks::snak;
+use wikiparq_proto::tables::{claim, claim_label, entity, link, term, unmapped};
 use wikiparq_proto::{Notes, Plan, Set, Table, Tally};
 
 use crate::entity::Filter;
 use crate::parquet::{Entries, Foreign, Packable, Reader, column, columns_of, entries_of, text_column};
 use crate::rows::Row;
-use crate::schema::{self, Field, claim, claim_label, entity, link, snak, term, unmapped};
-use crate::scratch::{CutSink, Run};
-use crate::{Error, Result};
+use crate::sort::Run;
+use crate::truthy::truthy_rank;
+use crate::{Error, Flusher, Result};
 
 /// Each row is a whole entity, so batches are small.
 const BATCH_ROWS: usize = 256;
@@ -49,9 +52,9 @@ impl<'r> Flattener<'r> {
     }
 
     /// Reads one table's file.
-    pub fn read(&mut self, table: Table, file: &Reader, sink: &mut CutSink) -> Result<()> {
-        for group in 0..file.groups() {
-            for batch in file.arrays(group, BATCH_ROWS)? {
+    pub fn read(&mut self, table: Table, file: &Reader, flusher: &mut Flusher) -> Result<()> {
+        for row_group in 0..file.row_groups() {
+            for batch in file.arrays(row_group, BATCH_ROWS)? {
                 let batch = batch?;
                 match table {
                     Table::Entities => self.entities(&batch)?,
@@ -59,7 +62,7 @@ impl<'r> Flattener<'r> {
                     Table::Claims => self.claims(&batch)?,
                     _ => self.terms(table, &batch)?,
                 }
-                self.run.spill(sink)?;
+                flusher.flush_if_full(self.run)?;
             }
         }
         Ok(())
@@ -99,7 +102,7 @@ impl<'r> Flattener<'r> {
             let mut packed = Default::default();
             fields.pack(row, &mut packed, &mut self.foreign);
             packed.end();
-            let json = serde_json::Value::from(Row(&packed.bytes).to_json(schema::columns(table)));
+            let json = serde_json::Value::from(Row(&packed.bytes).to_json(table.columns()));
             self.foreign.push((format!("{table}[\"\"]"), json.to_string().into()));
             self.tally(table).unmapped += 1;
             return Ok(None);
@@ -112,7 +115,8 @@ impl<'r> Flattener<'r> {
 
     fn entities(&mut self, batch: &StructArray) -> Result<()> {
         self.tally(Table::Entities).parsed += batch.len() as u64;
-        let (ids, fields) = (text_column(batch, "id")?, Packable::new(batch, entity::COLUMNS, &["id"], ""));
+        let ids = text_column(batch, "id")?;
+        let fields = Packable::new(batch, entity::COLUMNS, &["id"], "");
         for row in 0..batch.len() {
             self.add_row(Table::Entities, 0, &fields, row);
             self.end_entity(&ids, row);
@@ -124,7 +128,9 @@ impl<'r> Flattener<'r> {
         let table = Table::ClaimsLabels;
         self.tally(table).parsed += batch.len() as u64;
         let [refs, languages, labels] = ["ref", "language", "label"].map(|name| text_column(batch, name));
-        let (refs, languages, labels) = (refs?, languages?, labels?);
+        let refs = refs?;
+        let languages = languages?;
+        let labels = labels?;
         // Repeats are found by their bytes, so the fields are packed in one order whatever the file's is.
         let field = Packable::new(batch, claim_label::COLUMNS, &["ref", "language", "label"], "");
         for row in 0..batch.len() {
@@ -141,8 +147,10 @@ impl<'r> Flattener<'r> {
     }
 
     fn terms(&mut self, table: Table, batch: &StructArray) -> Result<()> {
-        let (ids, list) = (text_column(batch, "id")?, Pairs::new(table, batch)?);
-        let (value, path) = (&list.value()?, format!("{}.value", list.path));
+        let ids = text_column(batch, "id")?;
+        let list = Pairs::new(table, batch)?;
+        let value = &list.value()?;
+        let path = format!("{}.value", list.path);
         let extras = Packable::new(&list.pairs, &[], &["key", "value"], &list.path);
         let aliases = (table == Table::Aliases).then(|| entries(value, &path)).transpose()?;
         // A link's key is its `site`, and its text its `title`.
@@ -176,29 +184,33 @@ impl<'r> Flattener<'r> {
 
     fn claims(&mut self, batch: &StructArray) -> Result<()> {
         let table = Table::Claims;
-        let (ids, list) = (text_column(batch, "id")?, Pairs::new(table, batch)?);
+        let ids = text_column(batch, "id")?;
+        let list = Pairs::new(table, batch)?;
         let path = format!("{}.value[]", list.path);
         let extras = Packable::new(&list.pairs, &[], &["key", "value"], &list.path);
-        let groups = entries(&list.value()?, &path)?;
-        let statements = &structs(&groups.values, &path)?;
+        let lists = entries(&list.value()?, &path)?;
+        let statements = &structs(&lists.values, &path)?;
         let main_snaks = &structs(&column(statements, "mainsnak")?, &path)?;
         let main_snak = Packable::new(main_snaks, snak::ELEMENT.children(), &[], &format!("{path}.mainsnak"));
         let own = Packable::new(statements, &STATEMENT, &["mainsnak"], &path);
         let ranks = statements.column_by_name("rank").and_then(|ranks| ranks.as_string_opt::<i32>());
-        let rank = |item: usize| ranks.and_then(|ranks| text(ranks, item));
+        let rank = |item: usize| {
+            let word = text(ranks?, item)?;
+            claim::RANK.words().iter().position(|known| known.as_bytes() == word)
+        };
         for row in 0..batch.len() {
             list.others.pack(row, self.run.packer(table), &mut self.foreign);
-            let (start, mut count) = (self.run.packer(table).len(), 0);
+            let start = self.run.packer(table).len();
+            let mut count = 0;
             for pair in list.entries.of_row(row) {
                 extras.pack(pair, self.run.packer(table), &mut self.foreign);
-                let items = groups.of_row(pair);
+                let items = lists.of_row(pair);
                 self.tally(table).parsed += items.len() as u64;
                 if !self.filter.keeps_property(text(&list.keys, pair).unwrap_or_default()) {
                     self.tally(table).filtered += items.len() as u64;
                     continue;
                 }
-                let best: &[u8] =
-                    if items.clone().any(|item| rank(item) == Some(b"preferred")) { b"preferred" } else { b"normal" };
+                let best = truthy_rank(items.clone().map(rank));
                 for item in items {
                     if statements.is_null(item) {
                         self.tally(table).null += 1;
@@ -222,7 +234,7 @@ impl<'r> Flattener<'r> {
 
 impl Pairs {
     fn new(table: Table, batch: &StructArray) -> Result<Pairs> {
-        let name = if table == Table::Links { "sitelinks" } else { table.into() };
+        let name = table.spec().dump_member.unwrap_or_default();
         let path = format!("{name}[]");
         let entries = entries(&column(batch, name)?, name)?;
         let pairs = structs(&entries.values, &path)?;

@@ -2,14 +2,16 @@
 
 use std::sync::LazyLock;
 
+use wikiparq_proto::schema::Field;
+use wikiparq_proto::snaks::{snak, value};
+use wikiparq_proto::tables::{claim, claim_label, reference_to, term};
 use wikiparq_proto::{Set, Table};
 
 use crate::Result;
 use crate::rows::packed::text_at;
 use crate::rows::tree::{NODES, Tree};
-use crate::rows::{Interner, Packer, Record, sort_prefix};
-use crate::schema::{Field, claim, claim_label, reference_to, snak, term, value};
-use crate::scratch::{Cut, Cutter, Run};
+use crate::rows::{Bundle, Interner, Packer, sort_prefix};
+use crate::sort::{BlockBuilder, BlockRows, Run};
 
 /// What a unit's URI has before the id of its entity.
 pub const ENTITY_URI: &str = "http://www.wikidata.org/entity/";
@@ -51,7 +53,7 @@ impl Refs {
     }
 
     /// Adds what every snak of some claims names.
-    pub fn add_claims(&mut self, claims: Record) {
+    pub fn add_claims(&mut self, claims: Bundle) {
         let (tree, roles) = &*NAMING;
         tree.walk(
             claims.packed,
@@ -69,7 +71,7 @@ impl Refs {
     }
 
     /// Adds rows of the refs table.
-    pub fn add_refs(&mut self, refs: Record) {
+    pub fn add_refs(&mut self, refs: Bundle) {
         for field in refs.rows().filter_map(|row| row.text(&reference_to::FIELD)) {
             if let Some(role) = reference_to::FIELD.words().iter().position(|&word| word == field) {
                 self.add(refs.id, role as u8);
@@ -88,7 +90,7 @@ impl Refs {
     }
 
     /// Hands out its content as a run of the refs table, and starts anew.
-    pub fn flush(&mut self, cutter: &mut Cutter, emit: &mut dyn FnMut(Cut) -> Result<()>) -> Result<()> {
+    pub fn flush(&mut self, builder: &mut BlockBuilder, emit: &mut dyn FnMut(BlockRows) -> Result<()>) -> Result<()> {
         let mut order: Vec<_> = self.ids.iter().map(sort_prefix).zip(0..).collect();
         order.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| self.ids.get(a.1).cmp(self.ids.get(b.1))));
         let mut rows = Packer::default();
@@ -99,11 +101,11 @@ impl Refs {
                 rows.end();
             }
             let count = self.roles[number as usize].count_ones();
-            cutter.push(Record { id: self.ids.get(number), count, packed: &rows.bytes }, emit)?;
+            builder.push(Bundle { id: self.ids.get(number), count, packed: &rows.bytes }, emit)?;
         }
         self.ids.clear();
         self.roles.clear();
-        cutter.flush(emit)
+        builder.flush(emit)
     }
 
     fn roles_of(&self, number: u32) -> impl Iterator<Item = u8> + use<> {
@@ -118,7 +120,7 @@ impl Refs {
     }
 
     /// Adds the claims_labels rows for an entity's labels in one language, if claims name it.
-    pub fn join(&self, set: Set, language: &str, labels: Record, run: &mut Run) -> Result<()> {
+    pub fn join(&self, set: Set, language: &str, labels: Bundle, run: &mut Run) -> Result<()> {
         let Some(number) = self.ids.find(labels.id) else { return Ok(()) };
         let key = run.key(Table::ClaimsLabels, language.as_bytes())?;
         for role in self.roles_of(number) {
@@ -140,7 +142,7 @@ impl Refs {
 }
 
 /// The join backwards: adds the labels in a finished claims_labels table to the names table.
-pub fn add_names(set: Set, language: &str, claims_labels: Record, run: &mut Run) -> Result<()> {
+pub fn add_names(set: Set, language: &str, claims_labels: Bundle, run: &mut Run) -> Result<()> {
     let key = run.key(Table::Names, language.as_bytes())?;
     for label in claims_labels.rows().filter_map(|row| row.get(&claim_label::LABEL)) {
         run.add_row(Table::Names, key, |out| out.text(&term::VALUE, label.bytes()));

@@ -1,11 +1,17 @@
 //! Repeated ids: the highest `lastrevid` wins, and the later line on a tie.
 
 use foldhash::HashSet;
+use wikiparq_proto::schema::Columns;
+use wikiparq_proto::tables::revision;
 use wikiparq_proto::{Set, Table, Tallies};
 
 use crate::Result;
-use crate::rows::{Interner, Packer, Record, Row};
-use crate::schema::{Columns, revision};
+use crate::rows::{Bundle, Interner, Packer, Row};
+
+/// Whether one occurrence of an id wins over another. Each is its `lastrevid` and its place in the source.
+pub(crate) fn supersedes<Place: Ord>(one: (i64, Place), other: (i64, Place)) -> bool {
+    one >= other
+}
 
 /// The run that an occurrence of an id is in. A run holds an id once, and a later run holds later lines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -67,48 +73,49 @@ impl Revision {
 
 /// Turns the sorted revisions table into the list of those that lose.
 #[derive(Default)]
-pub struct Contest {
+pub struct RepeatResolver {
     id: Vec<u8>,
     leader: Vec<u8>,
     /// What the losers take with them.
     pub tallies: Tallies,
 }
 
-impl Contest {
+impl RepeatResolver {
     /// Takes the next revision. If it repeats an id, hands the loser to `emit`.
-    pub fn push(&mut self, record: Record, emit: impl FnOnce(Record) -> Result<()>) -> Result<()> {
-        if self.leader.is_empty() || self.id != record.id {
-            record.id.clone_into(&mut self.id);
-            record.packed.clone_into(&mut self.leader);
+    pub fn push(&mut self, bundle: Bundle, emit: impl FnOnce(Bundle) -> Result<()>) -> Result<()> {
+        if self.leader.is_empty() || self.id != bundle.id {
+            bundle.id.clone_into(&mut self.id);
+            bundle.packed.clone_into(&mut self.leader);
             return Ok(());
         }
-        let (leader, challenger) = (Revision::unpack(Row(&self.leader)), Revision::unpack(Row(record.packed)));
-        if (challenger.lastrevid, challenger.origin) < (leader.lastrevid, leader.origin) {
+        let leader = Revision::unpack(Row(&self.leader));
+        let challenger = Revision::unpack(Row(bundle.packed));
+        if !supersedes((challenger.lastrevid, challenger.origin), (leader.lastrevid, leader.origin)) {
             challenger.count_as_superseded(&mut self.tallies);
-            return emit(record);
+            return emit(bundle);
         }
         leader.count_as_superseded(&mut self.tallies);
-        emit(Record { packed: &self.leader, ..record })?;
-        record.packed.clone_into(&mut self.leader);
+        emit(Bundle { packed: &self.leader, ..bundle })?;
+        bundle.packed.clone_into(&mut self.leader);
         Ok(())
     }
 }
 
 /// The occurrences that the first merge to read them must drop.
 #[derive(Default)]
-pub struct Losers {
+pub struct Superseded {
     ids: Interner,
     origins: HashSet<(u32, Origin)>,
 }
 
-impl Losers {
-    /// The only columns that [`Losers::add`] looks at.
+impl Superseded {
+    /// The only columns that [`Superseded::add`] looks at.
     pub const COLUMNS: Columns = &[revision::COLUMNS[0], revision::CHUNK, revision::RUN];
 
-    /// Adds what a [`Contest`] emitted, as far as it is in the chunks that a job `reads`.
-    pub fn add(&mut self, record: Record, reads: impl Fn(u32) -> bool) {
-        for origin in record.rows().map(Origin::of).filter(|origin| reads(origin.chunk)) {
-            self.origins.insert((self.ids.intern(record.id), origin));
+    /// Adds what a [`RepeatResolver`] emitted, as far as it is in the chunks that a job `reads`.
+    pub fn add(&mut self, bundle: Bundle, reads: impl Fn(u32) -> bool) {
+        for origin in bundle.rows().map(Origin::of).filter(|origin| reads(origin.chunk)) {
+            self.origins.insert((self.ids.intern(bundle.id), origin));
         }
     }
 

@@ -12,9 +12,8 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, WIKIPARQ, WORKER, assert_matches_model, environment, parquet_hashes, wikiparq
+from prometheus import Prometheus
 from servers import Process, free_port, wait_for
-
-from deploy.prometheus import Prometheus
 
 HERE = Path(__file__).parent
 WORKERS = 3

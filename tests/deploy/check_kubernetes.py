@@ -11,9 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 from harness import ROOT
+from prometheus import get, run_prometheus
 from servers import JOBS_QUEUE, Process, free_port, program, wait_for
-
-from deploy.prometheus import get, run_prometheus
 
 KUSTOMIZATIONS = ROOT / "deploy/kubernetes"
 

@@ -9,26 +9,21 @@
 //! The record is the one write that makes a result count. Outputs depend only on the plan, so a job that runs twice,
 //! even at the same time, writes the same bytes twice.
 
-mod access;
-mod blocks;
-mod cursor;
-mod error;
+mod capacity;
+pub mod cli;
+mod context;
+mod damage;
 mod jobs;
-mod losers;
-pub mod options;
-pub mod parts;
-mod release;
-mod runs;
+mod merger;
+mod run_files;
+mod scratch_part;
 mod serve;
 pub mod source;
 mod stats;
+mod superseded;
 mod worker;
 
-pub use access::Access;
-pub use cursor::Cursor;
-pub use error::{JobError, Result};
-pub use jobs::{default_key, figures_basis};
-pub use release::{Holdings, Release};
-pub use serve::{Capacity, serve};
+pub use capacity::{Capacity, threads_or_cores};
+pub use serve::serve;
 pub use stats::register_metrics;
 pub use worker::{Attempt, Worker};

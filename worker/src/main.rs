@@ -13,13 +13,14 @@ use wikiparq_backend::runtime;
 use wikiparq_backend::store::Location;
 use wikiparq_backend::telemetry::{Telemetry, metrics};
 use wikiparq_proto::PROTOCOL_VERSION;
-use wikiparq_worker::options::{LogFormat, Resources, broker_or_exit};
-use wikiparq_worker::{Access, Worker, register_metrics, serve};
+use wikiparq_release::Access;
+use wikiparq_worker::cli::{LogFormat, Resources, broker_or_exit, keep_freed_memory};
+use wikiparq_worker::{Worker, register_metrics, serve};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Runs the jobs that `wikiparq --amqp` publishes. Start as many as you like, at any time.
+/// Runs the jobs that `wikiparq --amqp` sends. Start as many as you like, at any time.
 ///
 /// A job names its store; S3 is set up by the usual AWS_* variables. SIGTERM finishes the jobs in hand and exits. A
 /// second signal exits at once, and the broker gives them to other workers.
@@ -86,6 +87,7 @@ fn run(broker: &BrokerUrl, arguments: Arguments) -> io::Result<()> {
     let capacity = arguments.resources.capacity();
     queue.subscribe(capacity.held());
     info!("taking jobs from {broker}, {} at a time", capacity.held());
+    keep_freed_memory();
     serve(Worker::new(queue, Access::Under(arguments.allow)), capacity, &STOP);
     Ok(())
 }

@@ -4,10 +4,9 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use bytes::{Buf, Bytes};
-use wikiparq_proto::sealed::{self, Checksum};
+use wikiparq_proto::checksummed::{self, Checksum};
 use wikiparq_proto::{Plan, SourceRead, Stage, Step};
-
-use crate::{Access, JobError, Release, Result};
+use wikiparq_release::{Access, Release, ReleaseError, Result};
 
 /// The dump from the start of `likely` to its end.
 pub fn open<'a>(
@@ -21,7 +20,7 @@ pub fn open<'a>(
     }
     let (store, path) = access.file(&plan.source.location)?;
     if store.size(&path)? != plan.source.size {
-        return Err(JobError::Fatal(changed(plan)));
+        return Err(ReleaseError::Fatal(changed(plan)));
     }
     Ok(store.stream(&path, plan.source.size, likely)?)
 }
@@ -63,8 +62,8 @@ fn piece(release: &Release, plan: &Plan, index: u32) -> Result<Bytes> {
     let task = Stage::whole(Step::Fetch).task(index);
     release.records(plan.id(), [task])?;
     let path = release.layout.piece(task);
-    let bytes = release.store.read(&path).map_err(|error| JobError::blame(task, &path, error))?;
-    sealed::unseal(&bytes).ok_or_else(|| JobError::damaged(task, format!("{path}: it fails its checksum")))
+    let bytes = release.store.read(&path).map_err(|error| ReleaseError::blame(task, &path, error))?;
+    checksummed::strip(&bytes).ok_or_else(|| ReleaseError::damaged(task, format!("{path}: it fails its checksum")))
 }
 
 struct Pieces<'a> {

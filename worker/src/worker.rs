@@ -8,10 +8,11 @@ use tracing::{Span, debug, info_span, warn};
 use wikiparq_backend::queue::{Delivery, Queue};
 use wikiparq_backend::{process_name, telemetry};
 use wikiparq_proto::{Failure, Job, Message, PROTOCOL_VERSION, Reply, Task, now_ms};
+use wikiparq_release::{Access, Release, ReleaseError, Result};
 
-use crate::jobs::{self, Context, Output};
+use crate::context::{Context, Output};
+use crate::jobs;
 use crate::stats::{self, Outcome};
-use crate::{Access, JobError, Release, Result};
 
 /// A job fails for good when a service has been away for this many of its deliveries.
 pub(crate) const TRANSIENT_ATTEMPTS: u32 = 8;
@@ -55,7 +56,7 @@ impl Worker {
             job.as_ref().map(|job| job.protocol).filter(|&other| other != PROTOCOL_VERSION && other > 0)
         {
             // In its own queue it waits for a worker of its version, with all its deliveries left.
-            match self.queue.publish(other, vec![delivery.envelope().clone()]) {
+            match self.queue.send(other, vec![delivery.envelope().clone()]) {
                 Ok(()) => delivery.acknowledge(),
                 Err(_) => delivery.retry(),
             }
@@ -101,15 +102,17 @@ impl Worker {
                 self.reply(delivery, &job, None);
                 outcome
             }
-            Err(JobError::Transient(cause)) if delivery.attempt() < TRANSIENT_ATTEMPTS => {
+            Err(ReleaseError::Transient(cause)) if delivery.attempt() < TRANSIENT_ATTEMPTS => {
                 warn!("{} {task}: {cause}; it will be tried again", job.release);
                 std::thread::sleep(self.retry_pause);
                 delivery.retry();
                 Outcome::Retried
             }
             Err(error) => {
-                let is_failure =
-                    matches!(error, JobError::Transient(_) | JobError::Fatal(_) | JobError::BadSource { .. });
+                let is_failure = matches!(
+                    error,
+                    ReleaseError::Transient(_) | ReleaseError::Fatal(_) | ReleaseError::BadSource { .. }
+                );
                 // A coordinator in this process says it itself.
                 if is_failure && !matches!(self.access, Access::Unlimited) {
                     warn!("{:?} {task}: {error}", job.release);
@@ -123,7 +126,9 @@ impl Worker {
     }
 
     fn release(&self, job: &Job) -> Result<Release> {
-        let (release, id, epoch) = (Release::new(self.access.store(&job.store)?, &job.release)?, job.plan, job.epoch);
+        let release = Release::new(self.access.store(&job.store)?, &job.release)?;
+        let id = job.plan;
+        let epoch = job.epoch;
         Ok(release
             .fenced(move |release| Ok(release.plan()?.is_some_and(|plan| (plan.id(), plan.epoch) == (id, epoch)))))
     }
@@ -151,7 +156,7 @@ impl Worker {
     }
 }
 
-fn panicked(panic: &(dyn std::any::Any + Send)) -> JobError {
+fn panicked(panic: &(dyn std::any::Any + Send)) -> ReleaseError {
     let message = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
-    JobError::Fatal(format!("the job panicked: {}", message.unwrap_or("for no stated reason")))
+    ReleaseError::Fatal(format!("the job panicked: {}", message.unwrap_or("for no stated reason")))
 }

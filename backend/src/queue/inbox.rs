@@ -1,56 +1,49 @@
-//! A queue between threads that any number can wait on.
+//! A channel whose readers can all be told to stop waiting.
 
-use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
-pub(super) struct Inbox<T> {
-    state: Mutex<State<T>>,
-    changed: Condvar,
-}
+use flume::{Receiver, Selector, Sender};
 
-struct State<T> {
-    items: VecDeque<T>,
-    closed: bool,
+pub(super) struct Inbox<T> {
+    sender: Sender<T>,
+    receiver: Receiver<T>,
+    /// Nothing is sent on this second channel. Dropping its sender wakes every reader.
+    while_open: Mutex<Option<Sender<()>>>,
+    closed: Receiver<()>,
 }
 
 impl<T> Default for Inbox<T> {
     fn default() -> Inbox<T> {
-        Inbox { state: Mutex::new(State { items: VecDeque::new(), closed: false }), changed: Condvar::new() }
+        let (sender, receiver) = flume::unbounded();
+        let (while_open, closed) = flume::bounded(0);
+        Inbox { sender, receiver, while_open: Mutex::new(Some(while_open)), closed }
     }
 }
 
 impl<T> Inbox<T> {
-    fn lock(&self) -> MutexGuard<'_, State<T>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn wait(&self, wait: Duration) -> MutexGuard<'_, State<T>> {
-        let waited =
-            self.changed.wait_timeout_while(self.lock(), wait, |state| state.items.is_empty() && !state.closed);
-        waited.unwrap_or_else(PoisonError::into_inner).0
-    }
-
     pub(super) fn push(&self, item: T) {
-        self.lock().items.push_back(item);
-        self.changed.notify_one();
+        // It holds the receiver itself, so this cannot fail.
+        _ = self.sender.send(item);
     }
 
     pub(super) fn pop(&self, wait: Duration) -> Option<T> {
-        self.wait(wait).items.pop_front()
+        let waited = Selector::new().recv(&self.receiver, Result::ok).recv(&self.closed, |_| None).wait_timeout(wait);
+        waited.ok().flatten().or_else(|| self.receiver.try_recv().ok())
     }
 
+    /// All that is there, after waiting for the first.
     pub(super) fn drain(&self, wait: Duration) -> Vec<T> {
-        self.wait(wait).items.drain(..).collect()
+        let first = self.pop(wait);
+        first.into_iter().chain(self.receiver.drain()).collect()
     }
 
     /// From now on nobody waits.
     pub(super) fn close(&self) {
-        self.lock().closed = true;
-        self.changed.notify_all();
+        _ = self.while_open.lock().map(|mut sender| sender.take());
     }
 
     pub(super) fn len(&self) -> usize {
-        self.lock().items.len()
+        self.receiver.len()
     }
 }

@@ -36,7 +36,7 @@ impl Local {
 }
 
 impl Queue for Local {
-    fn publish(&self, _: u32, jobs: Vec<Envelope>) -> io::Result<()> {
+    fn send(&self, _: u32, jobs: Vec<Envelope>) -> io::Result<()> {
         jobs.into_iter().for_each(|job| self.jobs.ready.push((job, 1)));
         Ok(())
     }

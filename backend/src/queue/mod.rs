@@ -39,7 +39,7 @@ pub struct Depth {
 /// Delivers each job at least once: perhaps twice, late, or to two workers at the same time.
 pub trait Queue: Send + Sync {
     /// Returns once the jobs are safe. Each protocol version has its own queue.
-    fn publish(&self, protocol: u32, jobs: Vec<Envelope>) -> io::Result<()>;
+    fn send(&self, protocol: u32, jobs: Vec<Envelope>) -> io::Result<()>;
 
     /// Starts to take jobs, at most `capacity` of them unsettled at a time.
     fn subscribe(&self, capacity: u16);

@@ -90,7 +90,7 @@ async fn begin(open: Arc<Open>, protocol: u32, feed: Feed) -> io::Result<(Channe
     begun.await.map_err(classify)
 }
 
-/// Publishes, and waits until the broker has stored every message.
+/// Sends, and waits until the broker has stored every message.
 async fn send(channel: &Channel, queue: &ShortString, messages: &[Envelope], mandatory: bool) -> io::Result<()> {
     let mut confirms = Vec::new();
     for message in messages {
@@ -117,7 +117,7 @@ async fn send(channel: &Channel, queue: &ShortString, messages: &[Envelope], man
 }
 
 impl Queue for Rabbit {
-    fn publish(&self, protocol: u32, jobs: Vec<Envelope>) -> io::Result<()> {
+    fn send(&self, protocol: u32, jobs: Vec<Envelope>) -> io::Result<()> {
         let queue = &jobs_queue(protocol);
         jobs.chunks(500).try_for_each(|batch| {
             runtime().block_on(self.link.call(|open| async move {
@@ -168,7 +168,8 @@ impl Queue for Rabbit {
     }
 
     fn reply(&self, invocation: &str, body: Vec<u8>) -> io::Result<()> {
-        let (queue, message) = (&replies_queue(invocation)?, &[Envelope { body, ..Envelope::default() }]);
+        let queue = &replies_queue(invocation)?;
+        let message = &[Envelope { body, ..Envelope::default() }];
         runtime().block_on(self.link.call(|open| async move { send(&open.channel, queue, message, false).await }))
     }
 
@@ -209,7 +210,8 @@ struct RabbitDelivery {
 
 impl RabbitDelivery {
     fn boxed(delivery: lapin::message::Delivery) -> Box<dyn Delivery> {
-        let (mut envelope, mut attempt) = (Envelope { body: delivery.data, ..Envelope::default() }, 1);
+        let mut envelope = Envelope { body: delivery.data, ..Envelope::default() };
+        let mut attempt = 1;
         for (name, value) in delivery.properties.headers().iter().flatten() {
             match (name.as_str(), value) {
                 ("x-delivery-count", AMQPValue::LongLongInt(count)) => attempt = (*count as u32).saturating_add(1),

@@ -21,8 +21,7 @@ const HEARTBEAT_SECONDS: u16 = 10;
 /// A broker under a memory or disk alarm stalls without an error.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a call waits for the broker to come back.
-const PATIENCE: Patience =
-    Patience { service: Service::Broker, lasts: Duration::from_secs(300), warns_after: Duration::ZERO };
+const PATIENCE: Patience = Patience::lasting(Service::Broker, Duration::from_secs(300), Duration::ZERO);
 /// Far longer than any job.
 const CONSUMER_TIMEOUT_MS: i32 = 2 * 60 * 60 * 1000;
 /// A coordinator's replies outlive it by this long, so that they also outlive a lost connection.
@@ -95,7 +94,7 @@ pub(super) async fn declare_jobs(channel: &Channel, protocol: u32) -> lapin::Res
         ("x-dead-letter-exchange", text("")),
         ("x-dead-letter-routing-key", text(dead_queue(protocol).as_str())),
         ("x-dead-letter-strategy", text("at-least-once")),
-        ("x-overflow", text("reject-publish")),
+        ("x-overflow", text("reject-send")),
         ("x-consumer-timeout", AMQPValue::LongInt(CONSUMER_TIMEOUT_MS)),
     ];
     declare(channel, jobs_queue(protocol), arguments).await
@@ -133,7 +132,7 @@ pub(super) struct Link {
     open: Mutex<Option<Arc<Open>>>,
 }
 
-/// A live connection, and its channel for publishing with confirms.
+/// A live connection, and its channel for sending with confirms.
 pub(super) struct Open {
     pub(super) connection: Connection,
     pub(super) channel: Channel,
@@ -173,7 +172,7 @@ impl Link {
             }
             result.unwrap_or_else(|_| Err(unavailable("it does not answer")))
         };
-        PATIENCE.retry(|| format!("broker {}", self.url), attempt).await
+        PATIENCE.retry_io(|| format!("broker {}", self.url), attempt).await
     }
 
     pub(super) async fn close(&self) {

@@ -137,8 +137,8 @@ impl Write for FencedDraft {
 }
 
 impl Draft for FencedDraft {
-    fn publish(self: Box<Self>) -> io::Result<()> {
+    fn make_visible(self: Box<Self>) -> io::Result<()> {
         self.1.test_unless_recent()?;
-        self.0.publish()
+        self.0.make_visible()
     }
 }

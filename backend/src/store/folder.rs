@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use tempfile::TempPath;
 
-use super::{Draft, Listing, Store, check_path, optional};
+use super::contract::check_path;
+use super::{Draft, Listing, Store, optional};
 use crate::telemetry::metrics::{Operation, count_request};
 
 /// A draft stays in memory up to this size, so that thousands of small ones need no file descriptors.
@@ -44,7 +45,8 @@ impl Folder {
     /// The files under a folder, and the links that are not followed.
     fn walk(&self, folder: &str, follows_links: bool) -> io::Result<Listing> {
         count_request(Operation::List, 0);
-        let (mut files, mut links) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut links = Vec::new();
         let walk = walkdir::WalkDir::new(self.root.join(check_path(folder)?.trim_end_matches('/')));
         for entry in walk.follow_links(follows_links).follow_root_links(follows_links) {
             let found =
@@ -134,7 +136,8 @@ impl Store for Folder {
     }
 
     fn draft(&self, path: &str, temporary: &str) -> Box<dyn Draft> {
-        let (path, temporary) = (path.to_owned(), temporary.to_owned());
+        let path = path.to_owned();
+        let temporary = temporary.to_owned();
         Box::new(FolderDraft { store: Folder::new(self.root.clone()), path, temporary, buffer: Vec::new(), file: None })
     }
 
@@ -144,12 +147,12 @@ impl Store for Folder {
         }
         drafts.iter_mut().try_for_each(Write::flush)?;
         self.at("", sync)?;
-        drafts.into_iter().try_for_each(Draft::publish)
+        drafts.into_iter().try_for_each(Draft::make_visible)
     }
 
     fn commit_unflushed(&self, mut draft: Box<dyn Draft>) -> io::Result<()> {
         draft.flush()?;
-        draft.publish()
+        draft.make_visible()
     }
 
     fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>> {
@@ -259,7 +262,7 @@ impl Write for FolderDraft {
 }
 
 impl Draft for FolderDraft {
-    fn publish(mut self: Box<Self>) -> io::Result<()> {
+    fn make_visible(mut self: Box<Self>) -> io::Result<()> {
         let mut file =
             self.file.take().ok_or_else(|| io::Error::other("a draft was published before it was flushed"))?;
         self.store.at(&self.path, |path| in_folder(path.parent().unwrap_or(path), || fs::rename(&file, path)))?;

@@ -1,100 +1,18 @@
 //! Files in a folder or a bucket.
 
+mod contract;
 mod fenced;
 mod folder;
 mod location;
 mod s3;
 
-use std::io::{self, Read, Write};
-use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::Bytes;
+pub use contract::{Draft, Listing, Store, optional};
 pub use fenced::Fenced;
 pub use folder::{Folder, is_draft};
 pub use location::{Location, expand_home};
 pub use s3::S3;
-
-/// Holds files by `/`-separated paths.
-///
-/// A missing file is [`io::ErrorKind::NotFound`], and nothing else is. Faults that may pass have been retried for a
-/// while already when they are returned as [`unavailable`](crate::unavailable).
-pub trait Store: Send + Sync {
-    /// A whole file.
-    fn read(&self, path: &str) -> io::Result<Bytes>;
-
-    /// Exactly this range, or [`io::ErrorKind::UnexpectedEof`].
-    fn read_range(&self, path: &str, range: Range<u64>) -> io::Result<Bytes>;
-
-    /// A file of `size` bytes, from the start of `likely` on. The caller may stop early, or read on past `likely`.
-    fn stream(&self, path: &str, size: u64, likely: Range<u64>) -> io::Result<Box<dyn Read + Send>>;
-
-    /// A file's size.
-    fn size(&self, path: &str) -> io::Result<u64>;
-
-    /// Something that changes whenever a file is written, though it may also change without that.
-    fn version(&self, _path: &str) -> io::Result<Option<String>> {
-        Ok(None)
-    }
-
-    /// Begins a file, which nobody sees until it is committed. It may wait in the folder `temporary`.
-    fn draft(&self, path: &str, temporary: &str) -> Box<dyn Draft>;
-
-    /// Makes drafts visible, in place of any older files. Each appears whole or not at all, and all are on disk
-    /// before any file of a later commit is visible.
-    fn commit(&self, drafts: Vec<Box<dyn Draft>>) -> io::Result<()>;
-
-    /// Makes a draft visible without waiting for the disk, so a power cut may leave the file empty.
-    fn commit_unflushed(&self, draft: Box<dyn Draft>) -> io::Result<()> {
-        self.commit(vec![draft])
-    }
-
-    /// Every file under a folder, with its size, in order of path. `folder` is empty or ends in `/`.
-    fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>>;
-
-    /// As [`Store::list`], without following symbolic links.
-    fn list_in_place(&self, folder: &str) -> io::Result<Listing> {
-        Ok(Listing { files: self.list(folder)?, links: Vec::new() })
-    }
-
-    /// Whether a path is a symbolic link.
-    fn is_link(&self, _path: &str) -> bool {
-        false
-    }
-
-    /// The names of the folders directly in a folder, in order. Some may hold no file.
-    fn folders(&self, folder: &str) -> io::Result<Vec<String>>;
-
-    /// Deletes those of the files that exist.
-    fn delete(&self, paths: &[String]) -> io::Result<()>;
-
-    /// Removes a folder for drafts if none is in it, and the folders above it that then hold nothing. A bucket has none.
-    fn remove_if_empty(&self, _folder: &str) {}
-
-    /// How many calls at once are worth making.
-    fn concurrency(&self) -> usize {
-        1
-    }
-
-    /// The free space, if it is limited.
-    fn free_space(&self) -> Option<u64> {
-        None
-    }
-}
-
-/// What lies under a folder.
-pub struct Listing {
-    /// With their sizes, in order of path.
-    pub files: Vec<(String, u64)>,
-    /// Symbolic links. The folder itself may be one.
-    pub links: Vec<String>,
-}
-
-/// A file that is being written. If it is dropped, it leaves nothing.
-pub trait Draft: Write + Send {
-    /// Makes it visible. Only its store calls this, after [`Write::flush`].
-    fn publish(self: Box<Self>) -> io::Result<()>;
-}
 
 /// The store at a location. Nothing is read or made yet.
 pub fn open(location: &Location) -> Arc<dyn Store> {
@@ -102,20 +20,4 @@ pub fn open(location: &Location) -> Arc<dyn Store> {
         Location::Folder(root) => Arc::new(Folder::new(root.clone())),
         Location::S3 { bucket, key } => Arc::new(S3::new(bucket, key)),
     }
-}
-
-/// Turns a missing file into `None`.
-pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
-}
-
-/// Refuses a path that could leave its store.
-fn check_path(path: &str) -> io::Result<&str> {
-    if path.starts_with('/') || path.split('/').any(|segment| segment == "..") {
-        return Err(io::Error::new(io::ErrorKind::InvalidInput, format!("{path:?} is outside the store")));
-    }
-    Ok(path)
 }

@@ -53,7 +53,7 @@ pub(crate) fn count_bytes(operation: Operation, bytes: usize) {
 }
 
 /// Counts one more attempt.
-pub fn count_retry(service: Service) {
+pub(crate) fn count_retry(service: Service) {
     counter!(RETRIES, "service" => <&str>::from(service)).increment(1);
 }
 
@@ -89,7 +89,8 @@ pub fn serve(address: SocketAddr, register: impl FnOnce()) -> io::Result<()> {
 }
 
 fn resident_memory() -> Option<u64> {
-    let (mut system, pid) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    let mut system = System::new().ok()?;
+    let pid = sysinfo::get_current_pid().ok()?;
     system.refresh_processes_specifics(
         ProcessesToUpdate::Some(&[pid]),
         false,

@@ -65,7 +65,7 @@ fn await_depth(queue: &dyn Queue, ready: u32, workers: u32) {
 }
 
 fn jobs_wait_for_a_subscriber(queue: &dyn Queue, protocol: u32) {
-    queue.publish(protocol, jobs(2)).unwrap();
+    queue.send(protocol, jobs(2)).unwrap();
     assert!(queue.take(MOMENT).is_none());
     await_depth(queue, 2, 0);
     queue.subscribe(1);
@@ -79,7 +79,7 @@ fn every_job_arrives_once_with_its_trace(queue: &dyn Queue, protocol: u32) {
     let mut sent = jobs(600);
     sent[7].trace.insert("traceparent".into(), "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01".into());
     queue.subscribe(100);
-    queue.publish(protocol, sent.clone()).unwrap();
+    queue.send(protocol, sent.clone()).unwrap();
     for job in sent {
         let delivery = take(queue);
         assert_eq!((&delivery.envelope().body, &delivery.envelope().trace), (&job.body, &job.trace));
@@ -91,7 +91,7 @@ fn every_job_arrives_once_with_its_trace(queue: &dyn Queue, protocol: u32) {
 
 fn a_job_that_is_always_given_back_becomes_a_dead_letter(queue: &dyn Queue, protocol: u32) {
     queue.subscribe(1);
-    queue.publish(protocol, jobs(1)).unwrap();
+    queue.send(protocol, jobs(1)).unwrap();
     for attempt in 1..=DELIVERY_LIMIT + 1 {
         let delivery = take(queue);
         assert_eq!(delivery.attempt(), attempt);
@@ -106,13 +106,13 @@ fn a_job_that_is_always_given_back_becomes_a_dead_letter(queue: &dyn Queue, prot
 
 fn a_job_in_hand_can_be_settled_after_unsubscribing(queue: &dyn Queue, protocol: u32) {
     queue.subscribe(2);
-    queue.publish(protocol, jobs(2)).unwrap();
+    queue.send(protocol, jobs(2)).unwrap();
     let held = [take(queue), take(queue)];
     queue.unsubscribe();
     held.into_iter().for_each(Delivery::acknowledge);
     // RabbitMQ counts a worker until its last job is settled.
     await_depth(queue, 0, 0);
-    queue.publish(protocol, jobs(1)).unwrap();
+    queue.send(protocol, jobs(1)).unwrap();
     await_depth(queue, 1, 0);
     assert!(queue.take(MOMENT).is_none());
 }
@@ -138,7 +138,7 @@ fn replies_reach_only_their_invocation(queue: &dyn Queue, protocol: u32) {
 fn a_worker_holds_no_more_than_its_capacity_and_its_jobs_outlive_it() {
     let protocol = own_protocol();
     let (leaving, staying) = (connect(protocol), connect(protocol));
-    leaving.publish(protocol, jobs(3)).unwrap();
+    leaving.send(protocol, jobs(3)).unwrap();
     leaving.subscribe(2);
     let held = [take(&leaving), take(&leaving)];
     assert!(leaving.take(MOMENT).is_none());
@@ -156,7 +156,7 @@ fn a_job_waits_for_a_worker_of_its_own_protocol() {
     let (own, other) = (own_protocol(), own_protocol());
     let queue = connect(own);
     queue.subscribe(1);
-    queue.publish(other, jobs(1)).unwrap();
+    queue.send(other, jobs(1)).unwrap();
     assert!(queue.take(MOMENT).is_none());
     let newer = connect(other);
     newer.subscribe(1);

@@ -1,43 +1,20 @@
 //! Follows the chunks in order: checks that they tile the source, and lets go of the pieces that they have read.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use itertools::Itertools;
 use wikiparq_proto::{Input, Stage, Step};
-use wikiparq_tables::dump::Tiling;
-use wikiparq_worker::JobError;
+use wikiparq_release::ReleaseError;
 
 use super::{Driver, Ending};
 use crate::source::feed::{Demand, chunks_ahead, lost_pieces, piece_stage};
-
-/// How far the source has been read without a gap or a fault.
-#[derive(Default)]
-pub(super) struct Front {
-    /// The first chunk that is not done, or has not been checked.
-    pub(super) chunk: u32,
-    pub(super) tiling: Tiling,
-}
-
-/// What has become of the pieces that have a record.
-#[derive(Default)]
-pub(super) struct Pieces {
-    /// Those below this index have been deleted.
-    deleted: u32,
-    /// Those that jobs have found missing or damaged.
-    pub(super) asked_for: BTreeSet<u32>,
-    /// Those that have to be stored again. The ledger in memory has forgotten them.
-    pub(super) lost: BTreeSet<u32>,
-    /// Counts the times that more were lost, because a feeder knows only of those that were when it began.
-    pub(super) losses: u32,
-}
 
 impl Driver {
     /// Moves the front past the chunks that are done. Returns an ending if one of them does not fit.
     pub(super) fn move_front(&mut self) -> Result<Option<Ending>> {
         let partition = Stage::whole(Step::Partition);
         while let Some(record) = self.ledger.get(partition.task(self.front.chunk)) {
-            let (chunk, frame) = (self.front.chunk, record.frame.as_ref());
+            let chunk = self.front.chunk;
+            let frame = record.frame.as_ref();
             let is_cut = self.plan.input() == Input::Ranges;
             let fits = if is_cut { self.front.tiling.add(frame, self.plan.chunk_range(chunk).end) } else { Ok(true) };
             let ending = match fits {
@@ -47,7 +24,7 @@ impl Driver {
                 }
                 Ok(false) => Ending::MustStream,
                 Err(error) => {
-                    let error = JobError::in_file(&self.plan.source.location, error);
+                    let error = ReleaseError::in_file(&self.plan.source.location, error);
                     Ending::Failed(vec![error.into_failure(partition.task(chunk), &record.worker, 1)])
                 }
             };

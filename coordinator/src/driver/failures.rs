@@ -1,11 +1,11 @@
 //! Decides when failed tasks end a release.
 
 use wikiparq_proto::failure::Kind;
+use wikiparq_proto::location::is_url;
 use wikiparq_proto::{Compression, Input, Stage, Step};
 use wikiparq_tables::dump::LOOK_AHEAD_BYTES;
 
 use super::{Driver, Ending};
-use crate::source;
 
 /// A compressed stream up to this size is read to its checksum before one of its lines is blamed.
 const WORTH_READING_ON: u64 = 1 << 30;
@@ -48,7 +48,7 @@ impl Driver {
 
     /// What is wrong with a chunk may be the download's fault, and then the ending does not hold.
     pub(super) fn doubting_download(&self, chunk: u32, read_until: Option<u64>, ending: Ending) -> Ending {
-        if self.plan.input() != Input::Ranges || !source::is_url(&self.plan.source.location) {
+        if self.plan.input() != Input::Ranges || !is_url(&self.plan.source.location) {
             return ending;
         }
         let own = self.plan.chunk_range(chunk);

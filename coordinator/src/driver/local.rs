@@ -2,16 +2,17 @@
 
 use anyhow::{Context, Result, bail};
 use wikiparq_proto::{Record, Set, Step, Table, Task, now_ms};
-use wikiparq_worker::JobError;
+use wikiparq_release::ReleaseError;
+use wikiparq_release::texts::cards;
 
 use super::Driver;
-use crate::finish::cards;
 use crate::planner::group_bounds;
 use crate::source;
 
 impl Driver {
     pub(super) fn run_locally(&mut self, task: Task) -> Result<()> {
-        let (_span, started) = (self.span(task.stage).clone().entered(), now_ms());
+        let _span = self.span(task.stage).clone().entered();
+        let started = now_ms();
         // Another coordinator may have done it, and with another goal it would have decided otherwise.
         if let Some(record) = self.release.record(self.plan.id(), task)? {
             self.ledger.insert(task, record);
@@ -41,12 +42,13 @@ impl Driver {
 
     /// Refuses a source that is not a whole dump. That its chunks tile it is known by now.
     fn check_whole(&self) -> Result<()> {
-        let (plan, location) = (&self.plan, &self.plan.source.location);
+        let plan = &self.plan;
+        let location = &self.plan.source.location;
         if !plan.is_dump() {
             return Ok(());
         }
         source::check_unchanged(&self.release, plan, &self.access)?;
-        let bad = |cause: String| JobError::BadSource { cause: format!("{location}: {cause}"), read: None };
+        let bad = |cause: String| ReleaseError::BadSource { cause: format!("{location}: {cause}"), read: None };
         let entities = Set::EACH.map(|set| self.ledger.tallies().get(set, Table::Entities));
         if entities.iter().all(|tally| tally.parsed == tally.unmapped) {
             bail!(bad("it holds no entities".into()));

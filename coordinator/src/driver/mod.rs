@@ -1,7 +1,7 @@
-//! Publishes what the planner says is ready, and keeps the ledger in memory up to date.
+//! Sends what the planner says is ready, and keeps the ledger in memory up to date.
 //!
 //! ```text
-//! waiting ─▶ ready ─▶ published ─▶ (worker) outputs, RECORD, reply ─▶ done
+//! waiting ─▶ ready ─▶ sent ─▶ (worker) outputs, RECORD, reply ─▶ done
 //!              ▲          ├─ early: parked until its input is done ─┐     │ its file is damaged:
 //!              │          └─ failed: ends the release               │     │ the record is withdrawn
 //!              └────────────────────────────────────────────────────┴─────┘
@@ -10,14 +10,15 @@
 //! [`Driver`] has no thread or clock of its own, so a simulation can step it. `session` runs it for real.
 
 mod chunks;
+mod ending;
 mod failures;
 mod local;
-pub(crate) mod progress;
 mod repair;
+mod reporter;
 pub(crate) mod session;
+mod state;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -26,69 +27,14 @@ use wikiparq_backend::queue::{DELIVERY_LIMIT, Envelope, Queue};
 use wikiparq_backend::telemetry::trace_headers;
 use wikiparq_proto::failure::Kind;
 use wikiparq_proto::{Failure, Input, Job, Message, PROTOCOL_VERSION, Plan, Reply, Stage, Step, Task};
-use wikiparq_worker::{Access, JobError, Release};
+use wikiparq_release::{Access, Ledger, Release, ReleaseError};
 
-use self::chunks::{Front, Pieces};
-use self::repair::Repairs;
-use crate::planner::{Goal, Ledger, Planner, Standing};
+use self::state::{Front, Pieces, Repairs};
+use crate::planner::{Goal, Planner, StageState};
 use crate::source::feed::piece_stage;
 
-/// Why a driver has stopped.
-#[derive(Debug)]
-pub enum Ending {
-    /// The goal is reached.
-    Reached,
-    /// The rest needs a stage that the goal does not include.
-    Waiting {
-        /// The stage that cannot start.
-        stage: Stage,
-        /// What it waits for.
-        on: Stage,
-    },
-    /// These tasks cannot succeed.
-    Failed(Vec<Failure>),
-    /// The source cannot be read in ranges after all.
-    MustStream,
-    /// These bytes of a download have a fault, and should be fetched again.
-    Doubtful {
-        /// Of the source.
-        suspect: Range<u64>,
-        /// What holds if they come the same.
-        otherwise: Box<Ending>,
-    },
-    /// Another coordinator has changed the plan.
-    Replanned,
-}
-
-/// One invocation's way to a goal.
-pub struct Driver {
-    release: Release,
-    /// The store, as jobs name it.
-    store: String,
-    access: Access,
-    queue: Arc<dyn Queue>,
-    plan: Plan,
-    goal: Goal,
-    planner: Planner,
-    ledger: Ledger,
-    standings: Vec<Standing>,
-    invocation: String,
-    round: u32,
-    /// How many tasks of each stage this round has published or found done.
-    issued: HashMap<Stage, u32>,
-    /// The jobs of this round that have not replied.
-    unanswered: HashSet<Task>,
-    /// Jobs that came too early, each behind the task that it needs.
-    parked: Vec<(Task, Task)>,
-    failures: BTreeMap<Task, Failure>,
-    repairs: Repairs,
-    front: Front,
-    pieces: Pieces,
-    /// The most jobs that a worker has said it does at once.
-    slots_per_worker: u32,
-    ending: Option<Ending>,
-    spans: HashMap<Stage, Span>,
-}
+pub use self::ending::Ending;
+pub use self::state::Driver;
 
 impl Driver {
     /// The plan must be in the store, and the queue must be listening for `invocation`.
@@ -101,9 +47,10 @@ impl Driver {
         invocation: &str,
     ) -> Result<Driver> {
         let release = Release::new(access.store(store)?, &plan.name)?;
-        let (planner, ledger) = (Planner::new(&plan, goal), Ledger::load(&release, &plan)?);
+        let planner = Planner::new(&plan, goal);
+        let ledger = Ledger::load(&release, &plan)?;
         let mut driver = Driver {
-            standings: Vec::new(),
+            states: Vec::new(),
             release,
             store: store.to_owned(),
             access,
@@ -127,7 +74,7 @@ impl Driver {
             spans: HashMap::new(),
         };
         driver.forget_lost_pieces()?;
-        driver.standings = driver.planner.standings(&driver.ledger);
+        driver.states = driver.planner.states(&driver.ledger);
         Ok(driver)
     }
 
@@ -136,39 +83,38 @@ impl Driver {
         &self.ledger
     }
 
-    /// Publishes the jobs that have become ready, and does the coordinator's own quick tasks.
+    /// Sends the jobs that have become ready, and does the coordinator's own quick tasks.
     pub fn advance(&mut self) -> Result<Option<Ending>> {
         while self.ending.is_none() {
             if self.is_repair_due() {
                 self.start_over()?;
             }
-            self.standings = self.planner.standings(&self.ledger);
+            self.states = self.planner.states(&self.ledger);
             self.ending = self.move_front()?.or_else(|| self.verdict());
             let (jobs, own): (Vec<Task>, Vec<Task>) =
                 self.newly_ready().into_iter().partition(|task| task.stage.step.is_job());
             if self.ending.is_none() {
-                self.publish(&jobs)?;
+                self.send(&jobs)?;
             }
             if own.is_empty() || self.ending.is_some() {
                 break;
             }
             own.into_iter().try_for_each(|task| self.run_locally(task))?;
         }
-        let wanted = || self.standings.iter().filter(|standing| standing.is_wanted);
-        self.spans.retain(|stage, _| wanted().any(|standing| standing.stage == *stage && standing.is_open));
-        if self.ending.is_some() || wanted().any(|standing| standing.is_open) {
+        let wanted = || self.states.iter().filter(|state| state.is_wanted);
+        self.spans.retain(|stage, _| wanted().any(|state| state.stage == *stage && state.is_open));
+        if self.ending.is_some() || wanted().any(|state| state.is_open) {
             return Ok(self.ending.take());
         }
-        let blocked =
-            wanted().find_map(|standing| Some(Ending::Waiting { stage: standing.stage, on: standing.waits_for? }));
+        let blocked = wanted().find_map(|state| Some(Ending::Waiting { stage: state.stage, on: state.waits_for? }));
         Ok(Some(blocked.unwrap_or(Ending::Reached)))
     }
 
     fn newly_ready(&mut self) -> Vec<Task> {
         let mut tasks: Vec<Task> =
             self.parked.extract_if(.., |(input, _)| self.ledger.has(*input)).map(|(_, task)| task).collect();
-        for &Standing { stage, ready, .. } in
-            self.standings.iter().filter(|standing| standing.ready > 0 && !is_feed(standing.stage))
+        for &StageState { stage, ready, .. } in
+            self.states.iter().filter(|state| state.ready > 0 && !is_feed(state.stage))
         {
             let issued = self.issued.entry(stage).or_default();
             tasks.extend((*issued..ready).map(|index| stage.task(index)).filter(|&task| !self.ledger.has(task)));
@@ -179,17 +125,14 @@ impl Driver {
 
     /// The stage that brings the source in, while it is open. It takes long, so the caller runs it on a thread.
     pub(crate) fn feed(&self) -> Option<Stage> {
-        self.standings
-            .iter()
-            .find(|standing| standing.is_open && is_feed(standing.stage))
-            .map(|standing| standing.stage)
+        self.states.iter().find(|state| state.is_open && is_feed(state.stage)).map(|state| state.stage)
     }
 
     fn span(&mut self, stage: Stage) -> &Span {
         self.spans.entry(stage).or_insert_with(|| info_span!("stage", otel.name = %stage))
     }
 
-    fn publish(&mut self, tasks: &[Task]) -> Result<()> {
+    fn send(&mut self, tasks: &[Task]) -> Result<()> {
         if tasks.is_empty() {
             return Ok(());
         }
@@ -209,7 +152,7 @@ impl Driver {
         };
         let envelopes = tasks.iter().map(envelope).collect();
         self.unanswered.extend(tasks);
-        Ok(self.queue.publish(PROTOCOL_VERSION, envelopes)?)
+        Ok(self.queue.send(PROTOCOL_VERSION, envelopes)?)
     }
 
     /// Takes in replies. Each is only a hint: a record beats any failure, and a reply without one counts for nothing.
@@ -219,7 +162,8 @@ impl Driver {
             .filter_map(|reply| Some((reply.task.parse().ok()?, reply)))
             .filter(|&(task, _)| !self.ledger.has(task))
             .collect();
-        let (release, plan) = (&self.release, self.plan.id());
+        let release = &self.release;
+        let plan = self.plan.id();
         let records =
             wikiparq_backend::in_parallel(release.store.concurrency(), &news, |&(task, _)| release.record(plan, task))?;
         for ((task, reply), record) in news.into_iter().zip(records) {
@@ -272,7 +216,7 @@ impl Driver {
         self.parked.push((input, task));
     }
 
-    /// Reads the ledger anew, and publishes again whatever is not in it. Jobs are idempotent, so this is always safe.
+    /// Reads the ledger anew, and sends again whatever is not in it. Jobs are idempotent, so this is always safe.
     pub fn start_over(&mut self) -> Result<()> {
         self.withdraw_damaged()?;
         self.ledger = Ledger::load(&self.release, &self.plan)?;
@@ -320,7 +264,7 @@ impl Driver {
                 && let Ok(task) = job.task.parse()
             {
                 let cause = "every worker that took it died or lost its connection. It may need more memory".to_owned();
-                let failure = Some(JobError::Fatal(cause).into_failure(task, "unknown", DELIVERY_LIMIT + 1));
+                let failure = Some(ReleaseError::Fatal(cause).into_failure(task, "unknown", DELIVERY_LIMIT + 1));
                 self.queue.reply(
                     &job.invocation,
                     Reply { task: job.task, round: job.round, failure, slots: None }.encode_to_vec(),

@@ -1,26 +1,18 @@
 //! Has the tasks whose files are damaged done again, all in one round.
 
-use std::collections::{BTreeSet, HashMap};
-
 use anyhow::Result;
 use itertools::Itertools;
 use tracing::warn;
 use wikiparq_proto::{Step, Task};
+use wikiparq_release::human;
 
 use super::Driver;
+use super::state::Repairs;
+use crate::source;
 use crate::source::feed::piece_stage;
-use crate::{source, words};
 
 /// A task whose output is damaged this often has a fault that doing it again does not cure.
 const MAX_REPAIRS: u32 = 4;
-
-#[derive(Default)]
-pub(super) struct Repairs {
-    /// The tasks that this round's jobs have blamed, and what the first job said.
-    blamed: BTreeSet<Task>,
-    first_cause: Option<String>,
-    times: HashMap<Task, u32>,
-}
 
 impl Repairs {
     /// Returns whether it is worth doing these tasks again.
@@ -47,8 +39,9 @@ impl Driver {
     /// Deletes the records of the blamed tasks. A piece keeps its record, which has its hash, and loses its file.
     pub(super) fn withdraw_damaged(&mut self) -> Result<()> {
         let Some(cause) = self.repairs.first_cause.take() else { return Ok(()) };
-        let (layout, blamed) = (&self.release.layout, std::mem::take(&mut self.repairs.blamed));
-        warn!("{cause}; done again: {}", words::some(blamed.iter().map(|&task| self.plan.describe(task))));
+        let layout = &self.release.layout;
+        let blamed = std::mem::take(&mut self.repairs.blamed);
+        warn!("{cause}; done again: {}", human::some(blamed.iter().map(|&task| self.plan.describe(task))));
         if blamed.iter().any(|task| task.stage.step == Step::Partition) {
             source::check_unchanged(&self.release, &self.plan, &self.access)?;
         }

@@ -1,69 +1,71 @@
-//! Runs a driver for real: with a clock, a heartbeat, a thread that brings the source in, and workers if there is no broker.
+//! Runs a driver for real: with a clock, a thread that brings the source in, and workers if there is no broker.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use tracing::{info, warn};
-use wikiparq_backend::process_name;
-use wikiparq_backend::queue::{BrokerUrl, Depth, Local, Queue, Rabbit};
-use wikiparq_proto::{Heartbeat, Message, PROTOCOL_VERSION, Plan, Reply, Stage, Step, Task, now_ms, sealed};
-use wikiparq_worker::options::Resources;
-use wikiparq_worker::{Access, Release, Worker, serve};
+use wikiparq_backend::queue::{Depth, Local, Queue, Rabbit};
+use wikiparq_proto::{Message, PROTOCOL_VERSION, Plan, Reply, Stage, Step, Task, now_ms};
+use wikiparq_release::{Access, Ledger, Progress, Release};
+use wikiparq_worker::{Worker, serve};
 
-use super::progress::{self, Reporter, Snapshot};
+use super::reporter::Reporter;
 use super::{Driver, Ending};
-use crate::meter::Screen;
-use crate::planner::{Goal, Ledger};
-use crate::source::Supply;
+use crate::Settings;
+use crate::planner::Goal;
+use crate::source::SourceHandle;
 use crate::source::feed::{Feeder, Window};
+use crate::status::{Snapshot, gauges};
 
-const HEARTBEAT_EVERY: Duration = Duration::from_secs(3);
 const SHOW_EVERY: Duration = Duration::from_millis(200);
 const LOOK_AROUND_EVERY: Duration = Duration::from_secs(2);
 /// After this much silence the ledger is listed, in case a reply was lost.
 const LIST_AFTER: Duration = Duration::from_secs(6);
 /// After this much, with nothing queued, jobs may have been lost too. It doubles each time, as they may only be long.
-const REPUBLISH_AFTER: Duration = Duration::from_secs(90);
+const RESEND_AFTER: Duration = Duration::from_secs(90);
 
-/// Where jobs run.
-pub(crate) struct Setting<'a> {
-    pub(crate) store: String,
-    pub(crate) broker: Option<&'a BrokerUrl>,
-    pub(crate) resources: &'a Resources,
-    pub(crate) screen: Screen,
-    pub(crate) invocation: &'a str,
+/// One go of one coordinator at a release.
+pub(crate) struct Invocation<'a> {
+    /// Replies are addressed to it.
+    pub(crate) id: &'a str,
+    /// The store, as jobs name it.
+    pub(crate) store: &'a str,
+    pub(crate) settings: &'a Settings,
+    pub(crate) progress: &'a dyn Progress,
     /// Set while the broker has no worker.
     pub(crate) lacks_workers: &'a AtomicBool,
 }
 
 /// Drives a plan until it ends. Its workers have stopped by the time it returns.
 pub(crate) fn run(
-    setting: &Setting,
+    invocation: &Invocation,
     release: &Release,
     plan: &Plan,
     goal: Goal,
-    supply: &Supply,
+    handle: &SourceHandle,
 ) -> Result<(Ending, Ledger)> {
-    let queue: Arc<dyn Queue> = match setting.broker {
+    let queue: Arc<dyn Queue> = match invocation.settings.broker.as_ref() {
         Some(url) => Arc::new(Rabbit::connect(url, PROTOCOL_VERSION)?),
         None => Arc::new(Local::default()),
     };
-    queue.listen(setting.invocation)?;
+    queue.listen(invocation.id)?;
     let mut driver =
-        Driver::new(Access::Unlimited, &setting.store, plan.clone(), goal, queue.clone(), setting.invocation)?;
+        Driver::new(Access::Unlimited, invocation.store, plan.clone(), goal, queue.clone(), invocation.id)?;
     driver.release = release.clone();
-    let (stop, workers) = (AtomicBool::new(false), queue.depth()?.workers);
-    setting.lacks_workers.store(setting.broker.is_some() && workers == 0, Relaxed);
-    let mut session = Session { driver, setting, supply, feeding: None, workers, last_progress_ms: now_ms() };
+    let stop = AtomicBool::new(false);
+    let workers = queue.depth()?.workers;
+    invocation.lacks_workers.store(invocation.settings.broker.is_some() && workers == 0, Relaxed);
+    let mut session = Session { driver, invocation, handle, feeding: None, workers, last_progress_ms: now_ms() };
     let ending = std::thread::scope(|scope| {
-        if setting.broker.is_none() {
-            let capacity = setting.resources.capacity().overlapping();
+        if invocation.settings.broker.is_none() {
+            let capacity = invocation.settings.capacity.overlapping();
             queue.subscribe(capacity.held());
             session.driver.slots_per_worker = capacity.working as u32;
-            let (worker, stop) = (Worker::new(queue.clone(), Access::Unlimited), &stop);
+            let worker = Worker::new(queue.clone(), Access::Unlimited);
+            let stop = &stop;
             scope.spawn(move || serve(worker, capacity, stop));
         }
         let _stopper = Stopper(&stop, &*queue);
@@ -83,38 +85,10 @@ impl Drop for Stopper<'_> {
     }
 }
 
-/// Runs `work` while telling `status` and `prune` that a coordinator is alive.
-pub(crate) fn with_heartbeat<T>(release: &Release, lacks_workers: &AtomicBool, work: impl FnOnce() -> T) -> T {
-    let (alive, ended) = mpsc::channel::<()>();
-    let (path, since_ms) = (release.layout.heartbeat(), now_ms());
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            // A release that has been deleted must not come back as a heartbeat.
-            while release.store.size(&release.layout.plan()).is_ok() || release.plan().is_err() {
-                let lacks_workers = Some(lacks_workers.load(Relaxed));
-                let beat = sealed::encode(&Heartbeat {
-                    coordinator: process_name(),
-                    at_ms: now_ms(),
-                    since_ms,
-                    lacks_workers,
-                });
-                // A busy disk may take longer to flush than a heartbeat lasts.
-                _ = release.draft_of(&path, &beat).and_then(|draft| release.store.commit_unflushed(draft));
-                if ended.recv_timeout(HEARTBEAT_EVERY) != Err(mpsc::RecvTimeoutError::Timeout) {
-                    break;
-                }
-            }
-            _ = release.delete(&[path]);
-        });
-        let _alive = alive;
-        work()
-    })
-}
-
 struct Session<'a> {
     driver: Driver,
-    setting: &'a Setting<'a>,
-    supply: &'a Supply,
+    invocation: &'a Invocation<'a>,
+    handle: &'a SourceHandle,
     feeding: Option<Feeding>,
     workers: u32,
     last_progress_ms: i64,
@@ -132,9 +106,12 @@ struct Feeding {
 
 impl Session<'_> {
     fn drive(&mut self) -> Result<Ending> {
-        let mut reporter = Reporter::new(self.setting.screen);
-        let (mut shown, mut looked, mut heard) = (Instant::now(), Instant::now(), Instant::now());
-        let (mut patience, mut lacks_workers) = (REPUBLISH_AFTER, false);
+        let mut reporter = Reporter::new(self.invocation.progress);
+        let mut shown = Instant::now();
+        let mut looked = Instant::now();
+        let mut heard = Instant::now();
+        let mut patience = RESEND_AFTER;
+        let mut lacks_workers = false;
         self.show(&mut reporter);
         loop {
             self.reap_feeder()?;
@@ -145,7 +122,8 @@ impl Session<'_> {
             self.feed();
             let replies = self.driver.queue.replies(SHOW_EVERY);
             if !replies.is_empty() {
-                (heard, self.last_progress_ms) = (Instant::now(), now_ms());
+                heard = Instant::now();
+                self.last_progress_ms = now_ms();
                 self.driver.receive(replies)?;
             }
             if shown.elapsed() >= SHOW_EVERY {
@@ -159,7 +137,7 @@ impl Session<'_> {
             self.driver.check_plan()?;
             self.driver.forward_dead_letters()?;
             let depth = self.driver.queue.depth()?;
-            progress::export_depth(depth);
+            gauges::export_depth(depth);
             self.workers = depth.workers;
             if depth.workers == 0 && !lacks_workers {
                 warn!("waiting for a worker: start one with `wikiparq-worker --amqp URL`");
@@ -167,31 +145,33 @@ impl Session<'_> {
             // With no worker to hold a job and none queued, any that are outstanding have been lost.
             let is_deserted = lacks_workers && depth == Depth { ready: 0, workers: 0 };
             lacks_workers = depth.workers == 0;
-            self.setting.lacks_workers.store(lacks_workers, Relaxed);
+            self.invocation.lacks_workers.store(lacks_workers, Relaxed);
             if heard.elapsed() >= LIST_AFTER && self.driver.refresh()? {
-                (heard, self.last_progress_ms) = (Instant::now(), now_ms());
+                heard = Instant::now();
+                self.last_progress_ms = now_ms();
             } else if is_deserted {
                 self.driver.start_over()?;
-            } else if heard.elapsed() >= patience && depth.ready == 0 && self.setting.broker.is_some() {
-                info!("nothing has been heard or is queued, so the open jobs are published again");
+            } else if heard.elapsed() >= patience && depth.ready == 0 && self.invocation.settings.broker.is_some() {
+                info!("nothing has been heard or is queued, so the open jobs are sent again");
                 self.driver.start_over()?;
-                (heard, patience) = (Instant::now(), patience * 2);
+                heard = Instant::now();
+                patience *= 2;
             }
         }
     }
 
     fn show(&self, reporter: &mut Reporter) {
-        let Driver { planner, ledger, standings, plan, .. } = &self.driver;
+        let Driver { planner, ledger, states, plan, .. } = &self.driver;
         let mut snapshot = Snapshot {
-            standings: standings.clone(),
-            progress: planner.progress(ledger, standings),
+            states: states.clone(),
+            progress: planner.progress(ledger, states),
             is_running: true,
-            lacks_workers: self.setting.lacks_workers.load(Relaxed),
+            lacks_workers: self.invocation.lacks_workers.load(Relaxed),
             last_progress_ms: self.last_progress_ms,
             ..Snapshot::default()
         };
         reporter.show(&mut snapshot, planner.partitioned(ledger) * plan.source.size as f64);
-        if self.setting.resources.metrics.is_some() {
+        if self.invocation.settings.exports_metrics {
             snapshot.export();
         }
     }
@@ -211,14 +191,16 @@ impl Session<'_> {
 
     fn start_feeder(&self, stage: Stage) -> Feeding {
         let Driver { release, plan, queue, invocation, pieces, .. } = &self.driver;
-        let (queue, invocation, window) = (queue.clone(), invocation.clone(), Arc::<Window>::default());
+        let queue = queue.clone();
+        let invocation = invocation.clone();
+        let window = Arc::<Window>::default();
         let announce = move |task: Task| {
             _ = queue.reply(&invocation, Reply { task: task.to_string(), ..Reply::default() }.encode_to_vec())
         };
         let feeder = Feeder {
             release: release.clone(),
             plan: plan.clone(),
-            supply: self.supply.clone(),
+            handle: self.handle.clone(),
             window: window.clone(),
             lost: pieces.lost.clone(),
             announce: Box::new(announce),

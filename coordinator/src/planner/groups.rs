@@ -1,8 +1,9 @@
 //! Which chunks make a group. Only their sizes decide, so timing and restarts cannot change the groups.
 
 use wikiparq_proto::{Plan, Set, Stage, Step, Table};
+use wikiparq_release::Ledger;
 
-use super::{Goal, Ledger};
+use super::Goal;
 
 /// A group ends once it has this much in packed rows, or a part's worth if that is less.
 const GROUP_BYTES: u64 = 128 << 20;
@@ -15,7 +16,9 @@ const MAX_SUPERSEDED: u64 = 250_000;
 /// The first chunk of each group, then the number of chunks. Empty if the chunks stay as they are.
 pub fn group_bounds(plan: &Plan, ledger: &Ledger, goal: Goal) -> Vec<u32> {
     let target = GROUP_BYTES.min(plan.part_size.saturating_mul(3));
-    let (mut bounds, mut held, mut chunks) = (Vec::new(), target, 0);
+    let mut bounds = Vec::new();
+    let mut held = target;
+    let mut chunks = 0;
     for (index, record) in ledger.of(Stage::whole(Step::Partition)) {
         if held >= target {
             bounds.push(index);

@@ -2,47 +2,24 @@
 //!
 //! Its work depends on the number of stages, never on the number of chunks.
 
+mod goal;
 mod groups;
-mod ledger;
 mod order;
 
-use wikiparq_proto::{Input, Plan, Set, Stage, Step, Table};
+use wikiparq_proto::{Input, Plan, Stage, Step};
+use wikiparq_release::Ledger;
 
-pub use self::groups::group_bounds;
-pub use self::ledger::Ledger;
 use self::order::Order;
+
+pub use self::goal::Goal;
+pub use self::groups::group_bounds;
 
 /// About this share of a release's time goes into partitioning.
 const PARTITION_SHARE: f64 = 0.6;
 
-/// How far to go.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Goal {
-    /// Until every chunk is complete.
-    Partition,
-    /// Until the chunks are grouped.
-    Group,
-    /// Until one set, or each, has its `finalise.done`.
-    Finalise(Option<Set>),
-    /// From the source to both sets' `finalise.done`.
-    Release,
-}
-
-impl Goal {
-    fn includes(self, stage: Stage) -> bool {
-        let settles_repeats = stage.table == Some(Table::Revisions);
-        match self {
-            Goal::Partition => stage.step <= Step::Check,
-            Goal::Group => stage.step <= Step::Group || settles_repeats,
-            Goal::Finalise(Some(set)) => stage.set == set || stage.set == Set::Both,
-            Goal::Finalise(None) | Goal::Release => true,
-        }
-    }
-}
-
 /// Where a stage stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Standing {
+pub struct StageState {
     /// Which.
     pub stage: Stage,
     /// Its tasks that have a record.
@@ -76,26 +53,24 @@ impl Planner {
     }
 
     /// Every stage, each after those that it waits for.
-    pub fn standings(&self, ledger: &Ledger) -> Vec<Standing> {
-        let mut standings: Vec<Standing> = Vec::with_capacity(self.order.stages.len());
+    pub fn states(&self, ledger: &Ledger) -> Vec<StageState> {
+        let mut states: Vec<StageState> = Vec::with_capacity(self.order.stages.len());
         for &(stage, ref after) in &self.order.stages {
-            let waits_for = after
-                .iter()
-                .map(|&index| &standings[index])
-                .find(|before| !before.is_complete)
-                .map(|before| before.stage);
+            let waits_for =
+                after.iter().map(|&index| &states[index]).find(|before| !before.is_complete).map(|before| before.stage);
             let size = self.size(stage, ledger);
             let is_complete = waits_for.is_none() && size.is_some_and(|size| ledger.leading(stage) >= size);
-            let (is_open, is_wanted) = (waits_for.is_none() && !is_complete, self.goal.includes(stage));
+            let is_open = waits_for.is_none() && !is_complete;
+            let is_wanted = self.goal.includes(stage);
             let ready = match stage.step {
                 _ if !is_open || !is_wanted => 0,
                 Step::Partition => self.chunks_at_hand(ledger),
                 _ => size.unwrap_or(0),
             };
             let done = ledger.count(stage).min(size.unwrap_or(u32::MAX));
-            standings.push(Standing { stage, done, size, ready, is_complete, is_open, is_wanted, waits_for });
+            states.push(StageState { stage, done, size, ready, is_complete, is_open, is_wanted, waits_for });
         }
-        standings
+        states
     }
 
     /// How many chunks there are, once that is known.
@@ -140,7 +115,8 @@ impl Planner {
 
     /// How many chunks, from the first on, have their bytes in reach.
     fn chunks_at_hand(&self, ledger: &Ledger) -> u32 {
-        let (plan, fetched) = (&self.plan, ledger.leading(Stage::whole(Step::Fetch)));
+        let plan = &self.plan;
+        let fetched = ledger.leading(Stage::whole(Step::Fetch));
         match plan.input() {
             Input::Stream => ledger.leading(Stage::whole(Step::Ingest)),
             _ if fetched >= plan.fetch_count() => plan.chunk_count().unwrap_or(0),
@@ -164,13 +140,14 @@ impl Planner {
     }
 
     /// The share of the goal's work that is done, from 0 to 1.
-    pub fn progress(&self, ledger: &Ledger, standings: &[Standing]) -> f64 {
-        let (mut done, mut total) = (0.0, 0.0);
-        for standing in standings.iter().filter(|standing| standing.is_wanted) {
-            if let Stage { set, table: Some(table), step: Step::Sort } = standing.stage {
+    pub fn progress(&self, ledger: &Ledger, states: &[StageState]) -> f64 {
+        let mut done = 0.0;
+        let mut total = 0.0;
+        for state in states.iter().filter(|state| state.is_wanted) {
+            if let Stage { set, table: Some(table), step: Step::Sort } = state.stage {
                 let bytes = 1.0 + ledger.tallies().get(set, table).bytes as f64;
-                let share = f64::from(standing.done) / f64::from(standing.size.unwrap_or(1).max(1));
-                done += bytes * if standing.is_complete { 1.0 } else { share };
+                let share = f64::from(state.done) / f64::from(state.size.unwrap_or(1).max(1));
+                done += bytes * if state.is_complete { 1.0 } else { share };
                 total += bytes;
             }
         }

@@ -1,13 +1,12 @@
-//! Every ordering rule of a release: its stages, and which must be complete before which.
+//! The stages of a release, and which must be complete before which. Tables say in their specs what they wait for.
 
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
 use wikiparq_proto::{Input, Plan, Set, Stage, Step, Table};
 
-/// The order of processed tables without a release.
-const ALONE: [Table; 6] =
-    [Table::Labels, Table::Descriptions, Table::Aliases, Table::Links, Table::Claims, Table::ClaimsLabels];
-/// The tables that wait for claims. Labels lead, because both sets' claims_labels wait for them in turn.
-const OTHERS: [Table; 6] =
-    [Table::Labels, Table::Names, Table::Descriptions, Table::Aliases, Table::Links, Table::Entities];
+/// It is sorted before the chunks are grouped, because a group no longer says which chunk a row came from.
+const REPEATS: Table = Table::Revisions;
 /// The first steps of a derived table. The others begin with their survey.
 const DERIVING: [Step; 3] = [Step::Prepare, Step::Derive, Step::Survey];
 const MERGING: [Step; 4] = [Step::Compact, Step::Resurvey, Step::Sort, Step::Seal];
@@ -20,21 +19,25 @@ pub(super) struct Order {
 
 /// Stages that must all be complete, as indexes.
 type Barrier = Vec<usize>;
+/// For each table, the barrier after which it is sorted.
+type Sorted = BTreeMap<(Set, Table), Barrier>;
 
 impl Order {
     pub(super) fn of(plan: &Plan) -> Order {
         let mut order = Order::default();
         let arranged = order.source(plan);
-        let unmapped = order.table(plan, Set::Both, Table::Unmapped, &arranged);
         let sorted = match plan.input() {
-            Input::ProcessedAlone => vec![order.alone(plan, arranged)],
-            _ => order.both_sets(plan, &arranged),
+            Input::ProcessedAlone => order.alone(plan, &arranged),
+            _ => order.by_specs(plan, &arranged),
         };
-        for (&set, sorted) in plan.sets().iter().zip(sorted) {
-            let published = Table::PUBLIC.into_iter().filter(|&table| plan.publishes(table));
+        let all_of = |set: Set| -> Barrier {
+            sorted.iter().filter(|((home, _), _)| *home == set).flat_map(|(_, sealed)| sealed.clone()).collect()
+        };
+        for &set in plan.sets() {
+            let with_cards = Table::public().filter(|&table| plan.includes(table));
             let figures: Barrier =
-                published.flat_map(|table| order.add(Stage::of(set, table, Step::Figures), &sorted)).collect();
-            order.add(Stage::finish(set), &[figures, sorted, unmapped.clone()].concat());
+                with_cards.flat_map(|table| order.add(Stage::of(set, table, Step::Figures), &all_of(set))).collect();
+            order.add(Stage::finish(set), &[figures, all_of(set), all_of(Set::Both)].concat());
         }
         order
     }
@@ -52,62 +55,52 @@ impl Order {
             whole = self.add(Stage::whole(Step::Checksum), &whole);
         }
         let checked = self.add(Stage::whole(Step::Check), &whole);
-        let repeats_settled = self.table(plan, Set::Both, Table::Revisions, &checked);
+        let repeats_settled = self.table(plan, (Set::Both, REPEATS), &checked, &checked);
         self.chain([Step::Arrange, Step::Group].map(Stage::whole), &repeats_settled)
     }
 
-    /// Returns, for each set, the barrier after which all its tables are sorted.
-    fn both_sets(&mut self, plan: &Plan, arranged: &Barrier) -> Vec<Barrier> {
-        let (mut labels, mut others) = (Barrier::new(), Vec::new());
-        for set in Set::EACH {
-            // Claims first: their scratch, the largest, is gone before any other table's parts are written.
-            let claims = self.table(plan, set, Table::Claims, arranged);
-            let refs = self.table(plan, set, Table::Refs, &claims);
-            // A survey moves no rows, and is one long job, so it does not wait its turn.
-            let sorted = OTHERS.map(|table| (table, self.table_surveyed_after(plan, set, table, arranged, &refs)));
-            labels
-                .extend(sorted.iter().filter(|(table, _)| *table == plan.label_table()).flat_map(|(_, sorted)| sorted));
-            others.push(sorted.into_iter().flat_map(|(_, sorted)| sorted).collect::<Barrier>());
+    /// Each table is sorted after those that its spec waits for.
+    fn by_specs(&mut self, plan: &Plan, arranged: &Barrier) -> Sorted {
+        let mut sorted = Sorted::new();
+        for (set, table) in homes(plan) {
+            let spec = table.spec();
+            let own = spec.waits_for.iter().map(|&before| (before.home(set), before));
+            let both = plan.sets().iter().cartesian_product(spec.waits_in_both_sets);
+            let awaited = own.chain(both.map(|(&set, &before)| (before.home(set), before)));
+            let after: Barrier = awaited.flat_map(|home| sorted[&home].clone()).collect();
+            let after = if after.is_empty() { arranged } else { &after };
+            sorted.insert((set, table), self.table(plan, (set, table), arranged, after));
         }
-        let join = |(set, own): (Set, Barrier)| match plan.joins() {
-            true => self.table(plan, set, Table::ClaimsLabels, &[own, labels.clone()].concat()),
-            false => own,
-        };
-        Set::EACH.into_iter().zip(others).map(join).collect()
+        sorted
     }
 
-    /// All six tables are compacted, and then sorted, one after another.
-    fn alone(&mut self, plan: &Plan, arranged: Barrier) -> Barrier {
-        let built = ALONE.into_iter().filter(|&table| plan.builds(table));
+    /// Processed tables without a release are all compacted, and then sorted, one after another.
+    fn alone(&mut self, plan: &Plan, arranged: &Barrier) -> Sorted {
+        let mut sorted = Sorted::new();
+        for home in homes(plan).filter(|&(set, _)| set == Set::Both) {
+            sorted.insert(home, self.table(plan, home, arranged, arranged));
+        }
+        let built = plan.processed_tables().filter(|&table| plan.builds(table)).collect_vec();
         let stages = |steps: &'static [Step]| {
-            built.clone().flat_map(|table| steps.iter().map(move |&step| Stage::of(Set::Main, table, step)))
+            built.iter().flat_map(move |&table| steps.iter().map(move |&step| Stage::of(Set::Main, table, step)))
         };
-        self.chain(
-            stages(&[Step::Survey, Step::Compact, Step::Resurvey]).chain(stages(&[Step::Sort, Step::Seal])),
-            &arranged,
-        )
+        let compacting = stages(&[Step::Survey, Step::Compact, Step::Resurvey]);
+        let last = self.chain(compacting.chain(stages(&[Step::Sort, Step::Seal])), arranged);
+        sorted.insert((Set::Main, built.last().copied().unwrap_or_default()), last);
+        sorted
     }
 
     /// The stages of one table. If the plan does not build it, `after` comes straight back.
-    fn table(&mut self, plan: &Plan, set: Set, table: Table, after: &Barrier) -> Barrier {
-        self.table_surveyed_after(plan, set, table, after, after)
-    }
-
-    /// As [`Order::table`], where the steps up to the survey wait only for `first`.
-    fn table_surveyed_after(
-        &mut self,
-        plan: &Plan,
-        set: Set,
-        table: Table,
-        first: &Barrier,
-        after: &Barrier,
-    ) -> Barrier {
+    fn table(&mut self, plan: &Plan, (set, table): (Set, Table), arranged: &Barrier, after: &Barrier) -> Barrier {
         if !plan.builds(table) {
             return after.clone();
         }
         let stages = |steps: &'static [Step]| steps.iter().map(move |&step| Stage::of(set, table, step));
-        let is_derived = matches!(table, Table::Refs | Table::ClaimsLabels);
-        let surveyed = self.chain(stages(if is_derived { &DERIVING } else { &[Step::Survey] }), first);
+        let surveyed = match plan.derives(table) {
+            true => self.chain(stages(&DERIVING), after),
+            // A survey moves no rows, and is one long job, so it does not wait its turn.
+            false => self.chain(stages(&[Step::Survey]), arranged),
+        };
         self.chain(stages(&MERGING), &[after.clone(), surveyed].concat())
     }
 
@@ -119,4 +112,22 @@ impl Order {
         self.stages.push((stage, after.to_vec()));
         vec![self.stages.len() - 1]
     }
+}
+
+/// Every table of every set, each after all that it waits for. Jobs are sent in this order.
+fn homes(plan: &Plan) -> impl Iterator<Item = (Set, Table)> + use<> {
+    let tables = Table::ALL.into_iter().filter(|&table| table != REPEATS);
+    let homes = plan.sets().iter().cartesian_product(tables).map(|(&set, table)| (table.home(set), table));
+    homes.unique().sorted_by_key(|&(set, table)| (round(table), set != Set::Both, set, depth(table)))
+}
+
+/// How many times the two sets have to wait for each other before a table can be sorted.
+fn round(table: Table) -> usize {
+    let own = table.spec().waits_for.iter().map(|&before| round(before));
+    own.chain(table.spec().waits_in_both_sets.iter().map(|&before| round(before) + 1)).max().unwrap_or(0)
+}
+
+/// How many tables of its own set have to be sorted one after another before this one.
+fn depth(table: Table) -> usize {
+    table.spec().waits_for.iter().map(|&before| depth(before) + 1).max().unwrap_or(0)
 }

@@ -1,4 +1,4 @@
-//! Compares a download with its published SHA-1.
+//! Compares a download with the SHA-1 in the site's checksum file.
 
 use std::io::{self, Read};
 
@@ -9,7 +9,7 @@ use wikiparq_backend::with_causes;
 use wikiparq_proto::{Fetched, Plan};
 use wikiparq_tables::Error as TableError;
 
-/// What was downloaded is not what was published, so nothing that was made from it may be kept.
+/// What was downloaded is not the file that the site lists, so nothing that was made from it may be kept.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}. What was downloaded has been discarded")]
 pub(crate) struct BadDownload(pub(super) String);
@@ -35,33 +35,33 @@ pub(crate) fn check_fetched(plan: &Plan, last: &Fetched) -> Result<()> {
     Ok(())
 }
 
-fn compare(downloaded: Sha1, published: &str) -> Result<(), String> {
+fn compare(downloaded: Sha1, listed: &str) -> Result<(), String> {
     match hex::encode(downloaded.finalize()) {
-        found if found == published => Ok(()),
-        found => Err(format!("its SHA-1 checksum is {found}, but {published} was published")),
+        found if found == listed => Ok(()),
+        found => Err(format!("its SHA-1 checksum is {found}, but the site lists {listed}")),
     }
 }
 
-/// A download that is read from its start, and whose end is an error unless it matches its published checksum.
+/// A download that is read from its start, and whose end is an error unless it matches the site's checksum.
 pub(super) struct Checked<R> {
     reader: R,
     sha1: Sha1,
-    published: Option<String>,
+    listed: Option<String>,
 }
 
 impl<R> Checked<R> {
-    pub(super) fn new(reader: R, published: Option<String>) -> Checked<R> {
-        Checked { reader, sha1: Sha1::new(), published }
+    pub(super) fn new(reader: R, listed: Option<String>) -> Checked<R> {
+        Checked { reader, sha1: Sha1::new(), listed }
     }
 }
 
 impl<R: Read> Read for Checked<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let count = self.reader.read(out).map_err(|error| io::Error::other(with_causes(&error)))?;
-        if let Some(published) = &self.published {
+        if let Some(listed) = &self.listed {
             self.sha1.update(&out[..count]);
             if count == 0 && !out.is_empty() {
-                compare(self.sha1.clone(), published).map_err(TableError::BadSource)?;
+                compare(self.sha1.clone(), listed).map_err(TableError::BadSource)?;
             }
         }
         Ok(count)

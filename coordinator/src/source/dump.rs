@@ -1,4 +1,4 @@
-//! The plan for a dump: what it is, how to know it again, and how to cut it.
+//! The plan for a dump: what it is, how to know it again, and how to divide it into chunks.
 
 use std::io::Read;
 use std::ops::Range;
@@ -7,13 +7,12 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, anyhow, bail};
 use bytes::{Buf, Bytes};
 use wikiparq_backend::store::{Location, Store};
-use wikiparq_proto::sealed::checksum;
+use wikiparq_proto::checksummed::checksum;
 use wikiparq_proto::{Compression, Input, Plan, Source};
 use wikiparq_tables::check_entity_form;
 use wikiparq_tables::dump::{HEAD_BYTES, has_member_start, sniff};
 
-use super::unchanged::fingerprint;
-use super::{Request, Supply};
+use super::{Request, SourceHandle, fingerprint};
 
 /// Each chunk costs a block for every key, so a small source has few. Each row is a number of chunks, and the least
 /// JSON in each. The row that gives the smaller chunks applies.
@@ -51,8 +50,9 @@ pub(super) fn plan(location: &str, size: u64, fingerprint: u64, head: &[u8], req
     if size / chunk_size > 1_000_000 {
         bail!("--chunk-size {chunk_size} would make more than a million chunks of {location}");
     }
-    let input = if form.can_be_cut() && size > 0 { Input::Ranges } else { Input::Stream };
-    let (location, fingerprint) = (location.to_owned(), format!("{fingerprint:016x}"));
+    let input = if form.is_divisible() && size > 0 { Input::Ranges } else { Input::Stream };
+    let location = location.to_owned();
+    let fingerprint = format!("{fingerprint:016x}");
     let source = Source { location, size, fingerprint, compression: form.compression.into(), ..Source::default() };
     let piece_bytes = Some((chunk_size / 2).clamp(PIECE_BYTES.start, PIECE_BYTES.end));
     Ok(Plan { source, input: input.into(), chunk_size, piece_bytes, ..Plan::default() })
@@ -64,21 +64,22 @@ pub(super) fn from_file(
     name: &str,
     size: u64,
     request: &Request,
-) -> Result<(Plan, Supply)> {
-    let (version, head) = (store.version(name)?, store.read_range(name, 0..size.min(HEAD_BYTES))?);
-    let mut plan = plan(&location.to_string(), size, fingerprint(store, name, size)?, &head, request)?;
+) -> Result<(Plan, SourceHandle)> {
+    let version = store.version(name)?;
+    let head = store.read_range(name, 0..size.min(HEAD_BYTES))?;
+    let mut plan = plan(&location.to_string(), size, fingerprint::of_file(store, name, size)?, &head, request)?;
     plan.source.version = version;
-    Ok((plan, Supply { head, ..Supply::default() }))
+    Ok((plan, SourceHandle { head, ..SourceHandle::default() }))
 }
 
 /// Streams a gzip file that is mostly one member, since one job would otherwise have to do it all.
 ///
 /// This may read much of the file, so it is left until a release is known to be new.
-pub(crate) fn choose_input(plan: &mut Plan, supply: &Supply) -> Result<()> {
+pub(crate) fn choose_input(plan: &mut Plan, handle: &SourceHandle) -> Result<()> {
     let size = plan.source.size;
     if plan.input() == Input::Ranges && plan.source.compression() == Compression::Gzip && size > 4 * plan.chunk_size {
         // The search ends at the first member that it finds. It begins past the official dump's large first ones.
-        let reader = supply.original(plan)?.read_lazily(&supply.head, size / 32..size);
+        let reader = handle.source_file(plan)?.read_lazily(&handle.head, size / 32..size);
         if !has_member_start(reader, size / 2)? {
             plan.set_input(Input::Stream);
         }
@@ -86,11 +87,21 @@ pub(crate) fn choose_input(plan: &mut Plan, supply: &Supply) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn from_pipe(location: &str, mut pipe: Box<dyn Read + Send>, request: &Request) -> Result<(Plan, Supply)> {
+pub(super) fn from_pipe(
+    location: &str,
+    mut pipe: Box<dyn Read + Send>,
+    request: &Request,
+) -> Result<(Plan, SourceHandle)> {
     let mut head = Vec::new();
     pipe.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     let head = Bytes::from(head);
     let plan = plan(location, 0, checksum(&head), &head, request)?;
     let pipe: Box<dyn Read + Send> = Box::new(head.clone().reader().chain(pipe));
-    Ok((plan, Supply { head, pipe: Arc::new(Mutex::new(Some(pipe))), ..Supply::default() }))
+    Ok((plan, SourceHandle { head, pipe: Arc::new(Mutex::new(Some(pipe))), ..SourceHandle::default() }))
+}
+
+/// Whether the plan is for a dump that takes only seconds.
+pub(crate) fn is_small(plan: &Plan) -> bool {
+    const JSON_BYTES: u64 = 3_000_000_000;
+    plan.is_dump() && (1..JSON_BYTES / expansion(plan.source.compression())).contains(&plan.source.size)
 }

@@ -7,15 +7,15 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use wikiparq_proto::{Compression, Input, Plan, Set, Table};
-use wikiparq_tables::Parser;
-use wikiparq_tables::scratch::{Codec, Cut, FileWriter, Run};
+use wikiparq_release::human;
+use wikiparq_tables::sort::{BlockRows, Codec, FileWriter, Run};
+use wikiparq_tables::{Flusher, Parser};
 
-use super::Supply;
+use super::SourceHandle;
 use super::dump::expansion;
 use super::feed::chunks_ahead;
 use super::sample::{Sample, parse};
 use super::web::CONNECTIONS;
-use crate::words;
 
 /// Parquet is about this much of the scratch that it is made from.
 const PARQUET_PER_SCRATCH: f64 = 0.85;
@@ -35,33 +35,37 @@ fn unpack_seconds_per_gb(compression: Compression) -> f64 {
     }
 }
 
-/// Sizes are in bytes.
+/// What a release will need. Sizes are in bytes.
 #[derive(Default)]
-pub(crate) struct Estimate {
-    pub(crate) tables: BTreeMap<Table, u64>,
-    pub(crate) scratch: u64,
+pub struct Estimate {
+    /// The size of each table.
+    pub tables: BTreeMap<Table, u64>,
+    /// The size of all runs.
+    pub scratch: u64,
     /// The claims' share of the scratch, which is deleted before other tables are written.
     claims_scratch: u64,
     /// The most that the store holds of a source that has to be brought in.
-    pub(crate) copy: u64,
-    pub(crate) download_seconds: Option<f64>,
+    pub copy: u64,
+    /// How long the download takes, if there is one.
+    pub download_seconds: Option<f64>,
     /// To partition, and to finalise.
     work_seconds: Option<(f64, f64)>,
 }
 
 impl Estimate {
-    pub(crate) fn published(&self) -> u64 {
+    /// The size of the finished release.
+    pub fn release_size(&self) -> u64 {
         self.tables.values().sum()
     }
 
     /// The most that the store holds at once: at the end of partitioning, of sorting claims, or of sorting the rest.
-    pub(crate) fn peak(&self) -> u64 {
+    pub fn peak(&self) -> u64 {
         let claims = self.tables.get(&Table::Claims).copied().unwrap_or(0);
-        (self.scratch + self.copy.max(claims)).max(self.scratch - self.claims_scratch + self.published())
+        (self.scratch + self.copy.max(claims)).max(self.scratch - self.claims_scratch + self.release_size())
     }
 
-    /// Chunks are partitioned while the download goes on.
-    pub(crate) fn seconds(&self) -> Option<f64> {
+    /// How long it all takes. Chunks are partitioned while the download goes on.
+    pub fn seconds(&self) -> Option<f64> {
         self.work_seconds.map(|(partition, finalise)| partition.max(self.download_seconds.unwrap_or(0.0)) + finalise)
     }
 }
@@ -76,14 +80,14 @@ pub(crate) struct Estimator {
 
 impl Estimator {
     /// For so many jobs at a time. `None` for a pipe, whose size is not known.
-    pub(crate) fn new(plan: &Plan, supply: &Supply, slots: usize) -> Result<Option<Estimator>> {
-        if super::is_pipe(plan) {
+    pub(crate) fn new(plan: &Plan, handle: &SourceHandle, slots: usize) -> Result<Option<Estimator>> {
+        if plan.is_pipe() {
             return Ok(None);
         }
-        let connections = supply.original.as_ref().filter(|original| original.serves_ranges());
-        let connections = connections.map_or(1, |original| CONNECTIONS * original.copies());
+        let connections = handle.source_file.as_ref().filter(|source_file| source_file.serves_ranges());
+        let connections = connections.map_or(1, |source_file| CONNECTIONS * source_file.copies());
         Ok(Some(Estimator {
-            sample: plan.is_dump().then(|| Sample::take(plan, supply)).transpose()?,
+            sample: plan.is_dump().then(|| Sample::take(plan, handle)).transpose()?,
             slots,
             connections,
         }))
@@ -92,7 +96,7 @@ impl Estimator {
     /// What the estimates rest on.
     pub(crate) fn describe(&self) -> String {
         let Some(Sample { texts, .. }) = &self.sample else { return "none; the tables' own size is taken".into() };
-        let json = words::size(texts.iter().map(|text| text.len() as u64).sum());
+        let json = human::size(texts.iter().map(|text| text.len() as u64).sum());
         match texts.len() {
             1 => format!("{json} of JSON from one place"),
             places => format!("{json} of JSON from {places} places across the source"),
@@ -103,21 +107,25 @@ impl Estimator {
         let size = plan.source.size;
         let Some(sample) = &self.sample else {
             // The copy of processed tables stays until promotion.
-            let (tables, copy) = (BTreeMap::from([(Table::Labels, size)]), if plan.fetch { size } else { 0 });
+            let tables = BTreeMap::from([(Table::Labels, size)]);
+            let copy = if plan.fetch { size } else { 0 };
             return Ok(Estimate { tables, scratch: size + copy, ..Estimate::default() });
         };
-        let (trial, scale) = (Trial::run(plan, sample)?, size as f64 / sample.source_bytes.max(1) as f64);
+        let trial = Trial::run(plan, sample)?;
+        let scale = size as f64 / sample.source_bytes.max(1) as f64;
         let scratch = |table| (trial.scratch.get(&table).copied().unwrap_or(0) as f64 * scale) as u64;
         let files = |table| trial.keys.iter().filter(|key| key.0 == table).count() as u64 * FILE_BYTES;
         let parquet = |table| (scratch(table) as f64 * PARQUET_PER_SCRATCH) as u64 + files(table);
-        // Both sets name about half of what has a label.
-        let published = |table| (table, parquet(if table == Table::ClaimsLabels { plan.label_table() } else { table }));
+        // Each set's claims name about half of what has a label, so claims_labels is about as large as labels.
+        let like =
+            |table: Table| table.spec().derived_from.last().map_or(table, |&input| plan.with_every_entity(input));
+        let sized = |table| (table, parquet(like(table)));
         let in_gb = |bytes: u64| bytes as f64 * scale / 1e9;
         let json_gb = in_gb(sample.texts.iter().map(|text| text.len() as u64).sum());
         let partition = trial.seconds * scale + json_gb * unpack_seconds_per_gb(plan.source.compression());
         let finalise = in_gb(trial.packed_bytes) * FINALISE_SECONDS_PER_GB;
         Ok(Estimate {
-            tables: Table::PUBLIC.into_iter().filter(|&table| plan.publishes(table)).map(published).collect(),
+            tables: Table::public().filter(|&table| plan.includes(table)).map(sized).collect(),
             scratch: Table::ALL.into_iter().map(scratch).sum(),
             claims_scratch: scratch(Table::Claims),
             copy: self.copy(plan),
@@ -127,7 +135,8 @@ impl Estimator {
     }
 
     fn copy(&self, plan: &Plan) -> u64 {
-        let (chunks, compression) = (u64::from(chunks_ahead(self.slots as u32)) + 1, plan.source.compression());
+        let chunks = u64::from(chunks_ahead(self.slots as u32)) + 1;
+        let compression = plan.source.compression();
         let has_large_members = plan.source.official && compression == Compression::Gzip;
         let held = plan.chunk_size.max(plan.piece_size())
             * (chunks + if has_large_members { 2 * LARGEST_MEMBER_CHUNKS } else { 0 });
@@ -141,18 +150,20 @@ impl Estimator {
 
     /// Which filters would make a release fit.
     pub(crate) fn advice(&self, plan: &Plan, free: u64) -> Result<String> {
-        let (mut fitting, terms) = (Vec::new(), "labels,descriptions,aliases,links,entities");
+        let mut fitting = Vec::new();
+        let terms = "labels,descriptions,aliases,links,entities";
         let filters = [("en", ""), ("", terms), ("en", terms), ("en", "labels")];
         for (languages, tables) in filters.into_iter().filter(|_| plan.is_dump()) {
-            let (mut narrower, list) =
-                (plan.clone(), |text: &str| text.split_terminator(',').map(str::to_owned).collect_vec());
-            (narrower.filters.languages, narrower.filters.tables) = (list(languages), list(tables));
+            let mut narrower = plan.clone();
+            let list = |text: &str| text.split_terminator(',').map(str::to_owned).collect_vec();
+            narrower.filters.languages = list(languages);
+            narrower.filters.tables = list(tables);
             let peak = self.estimate(&narrower)?.peak();
             if peak <= free {
                 let flags =
                     [("--languages", languages), ("--tables", tables)].into_iter().filter(|flag| !flag.1.is_empty());
                 let flags = flags.map(|(flag, value)| format!("{flag} {value}")).join(" ");
-                fitting.push(format!("\n  {flags}  (about {})", words::size(peak)));
+                fitting.push(format!("\n  {flags}  (about {})", human::size(peak)));
             }
         }
         Ok(match fitting.is_empty() {
@@ -175,30 +186,35 @@ struct Trial {
 
 impl Trial {
     fn run(plan: &Plan, sample: &Sample) -> Result<Trial> {
-        let (began, mut trial) = (Instant::now(), Trial::default());
-        let (mut parser, mut run) = (Parser::new(plan), Run::new(plan, 0));
-        let (mut codec, mut file) = (Codec::default(), FileWriter::packed(io::sink()));
-        let sink = &mut |set, table, key: &str, cut: Cut| {
-            *trial.scratch.entry(table).or_default() += u64::from(file.write(&mut codec, cut)?.length);
-            trial.packed_bytes += cut.packed.len() as u64;
+        let began = Instant::now();
+        let mut trial = Trial::default();
+        let mut parser = Parser::new(plan);
+        let mut run = Run::default();
+        let mut codec = Codec::default();
+        let mut file = FileWriter::packed(io::sink());
+        let sink = &mut |set, table, key: &str, block: BlockRows| {
+            *trial.scratch.entry(table).or_default() += u64::from(file.write(&mut codec, block)?.length);
+            trial.packed_bytes += block.packed.len() as u64;
             trial.keys.insert((table, set, key.to_owned()));
             Ok(())
         };
-        parse(&sample.texts, &mut parser, &mut run, sink)?;
+        parse(&sample.texts, &mut parser, &mut run, &mut Flusher::new(plan, 0, sink))?;
         Ok(Trial { seconds: began.elapsed().as_secs_f64(), ..trial })
     }
 }
 
 /// Refuses a plan that will not fit, and says which filters would make it.
-pub(crate) fn check_room(plan: &Plan, supply: &Supply, slots: usize, store: &str, free: u64) -> Result<()> {
+pub(crate) fn check_room(plan: &Plan, handle: &SourceHandle, slots: usize, store: &str, free: u64) -> Result<()> {
     // No release needs as much as its JSON, so with that much room there is no need to sample.
     if free / 2 > plan.source.size.saturating_mul(expansion(plan.source.compression())).saturating_add(64 << 20) {
         return Ok(());
     }
-    let Some(estimator) = Estimator::new(plan, supply, slots)? else { return Ok(()) };
+    let Some(estimator) = Estimator::new(plan, handle, slots)? else { return Ok(()) };
     let needed = estimator.estimate(plan)?.peak();
     if needed > free {
-        let (needed, advice, free) = (words::size(needed), estimator.advice(plan, free)?, words::size(free));
+        let needed = human::size(needed);
+        let advice = estimator.advice(plan, free)?;
+        let free = human::size(free);
         bail!("not enough space: the release needs about {needed}, and {store} has {free} free. {advice}");
     }
     Ok(())

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use wikiparq_backend::in_parallel;
 use wikiparq_backend::store::{self, Location};
-use wikiparq_proto::sealed::{Checksum, checksum};
+use wikiparq_proto::checksummed::{Checksum, checksum};
 use wikiparq_proto::{Input, LATEST, Layout, ListedChunk, MANIFEST, Plan, Set, Source, Table};
-
-use crate::words;
+use wikiparq_release::human;
 
 /// A file is known by its size and this much of its end, where its footer is.
 const TAIL_BYTES: u64 = 4 << 10;
@@ -17,7 +16,7 @@ const TAIL_BYTES: u64 = 4 << 10;
 fn parse(path: &str) -> Option<(Option<Set>, Table, u32)> {
     let mut segments = path.rsplit('/');
     let number = segments.next()?.strip_prefix("chunk_")?.strip_suffix(".parquet")?.parse().ok()?;
-    let table = segments.next()?.parse().ok().filter(|table| Table::PUBLIC.contains(table))?;
+    let table = segments.next()?.parse().ok().filter(|table: &Table| table.is_public())?;
     let set = segments.next().map(str::parse).transpose().ok()?;
     (segments.next().is_none() && set != Some(Set::Both)).then_some((set, table, number))
 }
@@ -34,9 +33,9 @@ fn no_tables(location: &Location, listed: &[(String, u64)]) -> String {
         Some((path, ending)) => {
             let pattern = format!(
                 "{}/{}*{}",
-                words::shell(&location.to_string()),
+                human::shell(&location.to_string()),
                 "*/".repeat(path.matches('/').count()),
-                words::shell(&path[ending..])
+                human::shell(&path[ending..])
             );
             format!(
                 "this is a folder of JSON files. Give one of them or, to convert them together:  cat {pattern} | wikiparq release -"

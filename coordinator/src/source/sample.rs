@@ -8,13 +8,13 @@ use anyhow::Result;
 use wikiparq_backend::in_parallel;
 use wikiparq_proto::{Input, Plan};
 use wikiparq_tables::dump::{Chunk, Lines, sniff, text};
-use wikiparq_tables::scratch::{Cut, CutSink, Run};
-use wikiparq_tables::{Error as TableError, Parser};
+use wikiparq_tables::sort::{BlockRows, Run};
+use wikiparq_tables::{Error as TableError, Flusher, Parser};
 
+use super::SourceHandle;
 use super::dump::expansion;
-use super::original::Original;
+use super::source_file::SourceFile;
 use super::web::CONNECTIONS;
-use super::{Supply, is_pipe};
 
 const PLACES: u64 = 24;
 /// About so much JSON is read at each. Together they are about what a job sorts at once, so they compress as well.
@@ -46,7 +46,8 @@ struct Metered<'a>(Box<dyn Read + Send>, &'a Traffic);
 
 impl Read for Metered<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let (began, count) = (Instant::now(), self.0.read(out)?);
+        let began = Instant::now();
+        let count = self.0.read(out)?;
         self.1.bytes.fetch_add(count as u64, Relaxed);
         self.1.micros.fetch_add(began.elapsed().as_micros() as u64, Relaxed);
         Ok(count)
@@ -54,14 +55,16 @@ impl Read for Metered<'_> {
 }
 
 impl Sample {
-    pub(super) fn take(plan: &Plan, supply: &Supply) -> Result<Sample> {
-        let (original, size, traffic) = (supply.original(plan)?, plan.source.size, Traffic::default());
-        let open = |start: u64| Metered(original.read_lazily(&supply.head, start..size), &traffic);
-        let (is_download, place_bytes) =
-            (matches!(original, Original::Web(_)), PLACE_JSON / expansion(plan.source.compression()));
+    pub(super) fn take(plan: &Plan, handle: &SourceHandle) -> Result<Sample> {
+        let source_file = handle.source_file(plan)?;
+        let size = plan.source.size;
+        let traffic = Traffic::default();
+        let open = |start: u64| Metered(source_file.read_lazily(&handle.head, start..size), &traffic);
+        let is_download = matches!(source_file, SourceFile::Web(_));
+        let place_bytes = PLACE_JSON / expansion(plan.source.compression());
         let is_small = size <= place_bytes * if is_download { MIN_PLACES } else { PLACES };
         let mut places = Vec::new();
-        if plan.input() == Input::Ranges && original.serves_ranges() && !is_small {
+        if plan.input() == Input::Ranges && source_file.serves_ranges() && !is_small {
             let found = in_parallel(CONNECTIONS, 0..PLACES, |place| {
                 if is_download && place >= MIN_PLACES && traffic.bytes.load(Relaxed) > size / MAX_DOWNLOADED_SHARE {
                     return Ok(None);
@@ -76,11 +79,12 @@ impl Sample {
             let before = traffic.bytes.load(Relaxed);
             let mut lines = Vec::new();
             let share = if is_small || !is_download { PLACES } else { MIN_PLACES };
-            let read = text(open(0), sniff(&supply.head)?)?.take(share * PLACE_JSON).read_to_end(&mut lines);
+            let read = text(open(0), sniff(&handle.head)?)?.take(share * PLACE_JSON).read_to_end(&mut lines);
             unless_bad_source(read)?;
             places.push((lines, traffic.bytes.load(Relaxed) - before));
         }
-        let (bytes, seconds) = (traffic.bytes.load(Relaxed) as f64, traffic.micros.load(Relaxed).max(1) as f64 / 1e6);
+        let bytes = traffic.bytes.load(Relaxed) as f64;
+        let seconds = traffic.micros.load(Relaxed).max(1) as f64 / 1e6;
         Ok(Sample {
             source_bytes: places.iter().map(|(_, bytes)| bytes).sum(),
             texts: places.into_iter().map(|(text, _)| text).collect(),
@@ -96,7 +100,9 @@ fn read_at(reader: impl Read, plan: &Plan, start: u64, length: u64) -> Result<Op
         return Ok(None);
     };
     let Some(began) = chunk.frame().map(|frame| frame.began / 8) else { return Ok(None) };
-    let (mut text, mut step, mut end) = (Vec::new(), vec![0; 64 << 10], began);
+    let mut text = Vec::new();
+    let mut step = vec![0; 64 << 10];
+    let mut end = began;
     // The read that passes the length has only begun its bzip2 block, so it is left out.
     while let Some(count @ 1..) = unless_bad_source(chunk.read(&mut step))?
         && chunk.offset() <= began + length
@@ -117,29 +123,30 @@ fn unless_bad_source<T>(result: Result<T, impl Into<TableError>>) -> Result<Opti
 }
 
 /// Those of the plan's `--languages` and `--sites` that a sample of its source has, each spelled with its flag.
-pub(crate) fn keys_in_sample(plan: &Plan, supply: &Supply) -> Result<Vec<String>> {
+pub(crate) fn keys_in_sample(plan: &Plan, handle: &SourceHandle) -> Result<Vec<String>> {
     let mut texts = vec![Vec::new()];
-    if is_pipe(plan) {
+    if plan.is_pipe() {
         unless_bad_source(
-            text(&supply.head[..], sniff(&supply.head)?)?.take(PLACES * PLACE_JSON).read_to_end(&mut texts[0]),
+            text(&handle.head[..], sniff(&handle.head)?)?.take(PLACES * PLACE_JSON).read_to_end(&mut texts[0]),
         )?;
     } else if plan.is_dump() {
-        texts = Sample::take(plan, supply)?.texts;
+        texts = Sample::take(plan, handle)?.texts;
     }
-    let (mut parser, mut run) = (Parser::new(plan), Run::new(plan, 0));
-    parse(&texts, &mut parser, &mut run, &mut |_, _, _: &str, _: Cut| Ok(()))?;
+    let mut parser = Parser::new(plan);
+    let mut run = Run::default();
+    parse(&texts, &mut parser, &mut run, &mut Flusher::new(plan, 0, &mut |_, _, _: &str, _: BlockRows| Ok(())))?;
     Ok(parser.into_notes().matched)
 }
 
 /// Does with a sample's texts what a partition job would.
-pub(super) fn parse(texts: &[Vec<u8>], parser: &mut Parser, run: &mut Run, sink: &mut CutSink) -> Result<()> {
+pub(super) fn parse(texts: &[Vec<u8>], parser: &mut Parser, run: &mut Run, flusher: &mut Flusher) -> Result<()> {
     for text in texts {
         let mut lines = Lines::new(&text[..]);
         while let Some((_, line)) = lines.next(|_, _| String::new())? {
             // A place ends anywhere, and what is wrong with the source is for the release to say.
             _ = parser.line(line, run);
-            run.spill(sink)?;
+            flusher.flush_if_full(run)?;
         }
     }
-    Ok(run.flush(sink)?)
+    Ok(flusher.flush(run)?)
 }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use wikiparq::planner::{Goal, Ledger, Planner};
+use wikiparq::planner::{Goal, Planner};
 use wikiparq_proto::{Input, ListedChunk, Piece, Plan, Record, Set, Stage, Step, Table, Task};
+use wikiparq_release::Ledger;
 
 use crate::seeds::for_each_seed;
 
@@ -26,17 +27,17 @@ impl History {
         let (planner, mut running) = (Planner::new(plan, goal), BTreeMap::<Task, (u32, u64)>::new());
         loop {
             self.now += 1;
-            let standings = planner.standings(&self.ledger);
-            let ready = standings.iter().flat_map(|standing| {
-                let is_endless = standing.is_open && standing.stage.step == Step::Ingest;
-                (0..if is_endless { standing.done + 1 } else { standing.ready }).map(|index| standing.stage.task(index))
+            let states = planner.states(&self.ledger);
+            let ready = states.iter().flat_map(|state| {
+                let is_endless = state.is_open && state.stage.step == Step::Ingest;
+                (0..if is_endless { state.done + 1 } else { state.ready }).map(|index| state.stage.task(index))
             });
             for task in ready.filter(|&task| !self.ledger.has(task)) {
                 // Durations differ by orders of magnitude, so that one task can fall behind whole stages.
                 running.entry(task).or_insert_with(|| (self.now, u64::from(self.now) + (1 << rng.u32(..10))));
             }
             let Some((&task, &(released, _))) = running.iter().min_by_key(|(_, (_, due))| *due) else {
-                return standings.iter().all(|standing| standing.is_complete || !standing.is_wanted);
+                return states.iter().all(|state| state.is_complete || !state.is_wanted);
             };
             running.remove(&task);
             self.times.insert(task, (released, self.now));
@@ -102,7 +103,7 @@ fn random_plan(input: Input, rng: &mut Rng) -> Plan {
         plan.chunks = vec![ListedChunk::default(); rng.usize(1..5)];
     }
     if rng.u32(..3) == 0 {
-        plan.filters.tables = Table::PUBLIC.iter().filter(|_| rng.bool()).map(Table::to_string).collect();
+        plan.filters.tables = Table::public().filter(|_| rng.bool()).map(|table| table.to_string()).collect();
     }
     if input == Input::Ranges && rng.u32(..3) == 0 {
         plan.filters.claims = vec!["P31".into()];
@@ -137,7 +138,10 @@ fn claims_come_first_and_claims_labels_wait_for_both_sets_labels() {
             history.assert_order(is_of(set, &[Table::Claims, Table::Refs]), moves_other_rows);
             history.assert_order(is_of(set, &[Table::Claims, Table::Refs]), is_of(set, &[Table::ClaimsLabels]));
             for labelled in Set::EACH {
-                history.assert_order(is_of(labelled, &[plan.label_table()]), is_of(set, &[Table::ClaimsLabels]));
+                history.assert_order(
+                    is_of(labelled, &[plan.with_every_entity(Table::Labels)]),
+                    is_of(set, &[Table::ClaimsLabels]),
+                );
             }
         }
     });

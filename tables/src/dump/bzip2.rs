@@ -145,7 +145,8 @@ impl Decoder for Bzip2<'_> {
             }
             let mut bits = Bits::at(self.input.peek(16)?, self.bit);
             let magic = u64::from(bits.bits(24)) << 24 | u64::from(bits.bits(24));
-            let (crc, end) = (bits.bits(32), bits.bit_pos());
+            let crc = bits.bits(32);
+            let end = bits.bit_pos();
             if bits.overran() {
                 return Err(self.fault(ErrorKind::Truncated));
             }

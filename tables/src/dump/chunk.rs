@@ -45,7 +45,7 @@ impl<'a> Chunk<'a> {
     pub fn open(reader: impl Read + 'a, compression: Compression, range: Range<u64>) -> Result<Chunk<'a>> {
         let input = Input::new(reader, range.start);
         let mut decoder: Box<dyn Decoder> = match compression {
-            Compression::Plain => Box::new(Plain { input, cut: range.end, is_past_cut: false }),
+            Compression::Plain => Box::new(Plain { input, end: range.end, is_past_end: false }),
             Compression::Gzip => Box::new(Gzip::new(input)),
             Compression::Bzip2 => Box::new(Bzip2::new(input)),
             Compression::Zstd => Box::new(Zstd::new(input)?),
@@ -104,7 +104,8 @@ impl<'a> Chunk<'a> {
         }
         if self.state != State::Finishing && (is_end || position / 8 >= self.end) {
             let frame = self.frame.get_or_insert_default();
-            (frame.ended, frame.stream_crcs) = (position, self.decoder.stream_crcs());
+            frame.ended = position;
+            frame.stream_crcs = self.decoder.stream_crcs();
             if self.is_whole {
                 Tiling::default().add_stream_crcs(frame)?;
             }

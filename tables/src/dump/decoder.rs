@@ -39,8 +39,8 @@ pub(super) enum Next {
 /// Uncompressed text can be cut anywhere: here, at the end of the chunk's range.
 pub(super) struct Plain<'a> {
     pub(super) input: Input<'a>,
-    pub(super) cut: u64,
-    pub(super) is_past_cut: bool,
+    pub(super) end: u64,
+    pub(super) is_past_end: bool,
 }
 
 impl Decoder for Plain<'_> {
@@ -50,12 +50,12 @@ impl Decoder for Plain<'_> {
 
     fn next_unit(&mut self) -> Result<Next> {
         let offset = self.input.offset();
-        self.is_past_cut = offset >= self.cut;
+        self.is_past_end = offset >= self.end;
         Ok(if self.input.peek(1)?.is_empty() { Next::End(offset * 8) } else { Next::Unit(offset * 8) })
     }
 
     fn read(&mut self, out: &mut [u8]) -> Result<usize> {
-        let limit = if self.is_past_cut { u64::MAX } else { self.cut - self.input.offset() };
+        let limit = if self.is_past_end { u64::MAX } else { self.end - self.input.offset() };
         Ok(self.input.by_ref().take(limit).read(out)?)
     }
 

@@ -82,7 +82,8 @@ impl Decoder for Gzip<'_> {
 
     fn read(&mut self, out: &mut [u8]) -> Result<usize> {
         self.member.read(out).map_err(|error| {
-            let (offset, start) = (self.offset(), self.start);
+            let offset = self.offset();
+            let start = self.start;
             let cause = match error.downcast() {
                 Ok(Inflate::Truncated) => return ends_early("gzip", offset),
                 Ok(Inflate::ChecksumMismatch) => "its CRC does not match",

@@ -58,7 +58,8 @@ impl<R: Read> Lines<R> {
             self.buffer.copy_within(self.start..self.filled, 0);
             self.base += self.start as u64;
             self.filled -= self.start;
-            (self.start, self.searched) = (0, self.filled);
+            self.start = 0;
+            self.searched = self.filled;
         }
         let end = self.filled + READ_BYTES;
         if self.buffer.len() < end {

@@ -93,7 +93,9 @@ impl Framer {
             }
             self.out.pop_if(|last| *last != b'\r');
             self.out.push(b'\n');
-            (self.is_broken, self.held, self.depth) = (false, None, self.entity_depth().unwrap_or(0));
+            self.is_broken = false;
+            self.held = None;
+            self.depth = self.entity_depth().unwrap_or(0);
         }
         let is_text = self.in_string;
         if is_text {
@@ -109,7 +111,9 @@ impl Framer {
         match byte {
             // No string holds a newline. Another control character tells the parser so, without ending the line.
             b'\n' if is_text => {
-                (self.is_broken, self.in_string, self.escaped) = (true, false, false);
+                self.is_broken = true;
+                self.in_string = false;
+                self.escaped = false;
                 self.held.get_or_insert(self.out.len());
                 self.out.push(b'\r');
             }
@@ -153,14 +157,16 @@ impl Framer {
 
     fn open(&mut self, byte: u8) {
         if self.entity_depth() == Some(self.depth) {
-            (self.held, self.entity_indent) = (Some(self.out.len()), self.indent);
+            self.held = Some(self.out.len());
+            self.entity_indent = self.indent;
         } else if let (Within::TopLevel, 1, Some(start)) = (self.within, self.depth, self.held)
             && let Some(members) = self.out[start..].trim_ascii_end().strip_suffix(b":")
             && members.trim_ascii_end().ends_with(WRAPPER)
             && memchr::memmem::find(members, b"\"id\"").is_none()
         {
             self.out[start..].fill(b' ');
-            (self.held, self.within) = (None, Within::Entities);
+            self.held = None;
+            self.within = Within::Entities;
         }
         self.depth += 1;
         self.emit(byte);
@@ -170,7 +176,8 @@ impl Framer {
         self.emit(byte);
         self.depth -= 1;
         if self.entity_depth() == Some(self.depth) {
-            (self.held, self.needs_newline) = (None, true);
+            self.held = None;
+            self.needs_newline = true;
         } else if self.held.is_none() {
             self.within = if self.depth == 0 { Within::TopLevel } else { Within::Wrapper };
         }
@@ -180,7 +187,8 @@ impl Framer {
     fn finish(&mut self) -> Result<()> {
         if self.depth > 0 && !self.is_broken {
             let id = self.held.and_then(|start| id_of(&self.out[start..])).map(|id| format!("{}: ", id.escape_debug()));
-            let (end, id) = (self.base + self.out.len() as u64, id.unwrap_or_default());
+            let end = self.base + self.out.len() as u64;
+            let id = id.unwrap_or_default();
             let cause = "the text ends with a bracket that never closes: it is cut off, or one is missing";
             return Err(Error::BadSource(format!("byte {end}: {id}{cause}")));
         }

@@ -38,7 +38,7 @@ pub struct Form {
 
 impl Form {
     /// Whether chunks can read it as it is.
-    pub fn can_be_cut(&self) -> bool {
+    pub fn is_divisible(&self) -> bool {
         self.has_lines && !self.is_utf16 && self.compression != Compression::Zstd
     }
 }
@@ -96,7 +96,8 @@ fn is_entity_line(line: &[u8]) -> bool {
     if line.get(json.at) != Some(&b'{') {
         return false;
     }
-    let (mut has_id, mut more) = (false, json.enter(b'}'));
+    let mut has_id = false;
+    let mut more = json.enter(b'}');
     while more == Ok(true) {
         has_id |= json.name().is_ok_and(|name| *name == *b"id");
         more = json.skip().and_then(|()| json.more(b'}'));

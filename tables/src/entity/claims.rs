@@ -3,34 +3,27 @@
 use std::sync::LazyLock;
 
 use foldhash::HashSet;
+use wikiparq_proto::schema::Field;
+use wikiparq_proto::snaks::{property_snaks, reference, snak, value};
+use wikiparq_proto::tables::claim;
 use wikiparq_proto::{Set, Table};
 
+use super::fault::Fault;
 use super::reader::{Reader, Result};
 use super::seen::SeenKeys;
-use super::{Entity, Fault};
+use super::state::{Entity, Statement};
 use crate::rows::Row;
-use crate::schema::{Field, claim, group, reference, snak, value};
+use crate::truthy::truthy_rank;
 
 const INSTANCE_OF: &[u8] = b"P31";
-/// Indexes into the words of [`claim::RANK`].
-const NORMAL: usize = 0;
-const PREFERRED: usize = 1;
 
 static SCHOLARLY: LazyLock<HashSet<&str>> = LazyLock::new(|| include_str!("scholarly-classes.txt").lines().collect());
-
-/// The statements of the open property.
-pub(super) type Statements = Vec<Statement>;
-
-pub(super) struct Statement {
-    start: usize,
-    rank: Option<usize>,
-    truthy_at: usize,
-}
 
 impl Entity<'_, '_> {
     #[inline(never)]
     pub(super) fn claims(&mut self) -> std::result::Result<(), Fault> {
-        let (start, mut rows) = (self.reader.out.len(), 0);
+        let start = self.reader.out.len();
+        let mut rows = 0;
         let mut more = self.reader.enter(b'}')?;
         while more {
             let property = self.reader.json.name()?;
@@ -51,7 +44,8 @@ impl Entity<'_, '_> {
             return if wanted { self.reader.unmapped() } else { self.reader.json.skip() }.map(|()| 0);
         }
         let before = self.reader.checkpoint();
-        let (mut parsed, mut unmapped) = (0, 0);
+        let mut parsed = 0;
+        let mut unmapped = 0;
         self.statements.clear();
         let mut more = self.reader.enter(b']')?;
         while more {
@@ -83,8 +77,7 @@ impl Entity<'_, '_> {
 
     #[inline(always)]
     fn mark_truthy(&mut self) {
-        let any_preferred = self.statements.iter().any(|statement| statement.rank == Some(PREFERRED));
-        let best = if any_preferred { PREFERRED } else { NORMAL };
+        let best = truthy_rank(self.statements.iter().map(|statement| statement.rank));
         for statement in self.statements.iter() {
             self.reader.out.set_bool(statement.truthy_at, statement.rank == Some(best));
         }
@@ -111,15 +104,17 @@ impl Reader<'_> {
         if self.json.peek() != b'{' {
             return self.unmapped().map(|()| None);
         }
-        let (start, before) = (self.json.at, self.checkpoint());
-        let (mut has_main_snak, mut rank) = (false, None);
+        let start = self.json.at;
+        let before = self.checkpoint();
+        let mut has_main_snak = false;
+        let mut rank = None;
         members!(self, {
             "mainsnak" => has_main_snak = self.at_object()? && self.snak_fields(property).map(|()| true)?,
             "type" => self.scalar(&claim::TYPE)?,
             "id" => self.scalar(&claim::ID)?,
             "rank" => rank = self.word(&claim::RANK)?,
             "references" => self.list(&claim::REFERENCES, |this| this.reference(seen))?,
-            "qualifiers" => self.groups(&claim::QUALIFIERS, seen)?,
+            "qualifiers" => self.snaks_by_property(&claim::QUALIFIERS, seen)?,
             "qualifiers-order" => self.texts(&claim::ORDER)?,
         });
         if !has_main_snak {
@@ -138,7 +133,7 @@ impl Reader<'_> {
             self.out.open(&reference::ELEMENT);
             members!(self, {
                 "hash" => self.scalar(&reference::HASH)?,
-                "snaks" => self.groups(&reference::SNAKS, seen)?,
+                "snaks" => self.snaks_by_property(&reference::SNAKS, seen)?,
                 "snaks-order" => self.texts(&reference::ORDER)?,
             });
             self.out.end();
@@ -148,7 +143,7 @@ impl Reader<'_> {
 
     /// Reads a map from property to snaks, as a list.
     #[inline(never)]
-    fn groups(&mut self, field: &Field, seen: &mut SeenKeys) -> Result {
+    fn snaks_by_property(&mut self, field: &Field, seen: &mut SeenKeys) -> Result {
         let start = self.out.open(field);
         seen.begin_map();
         let mut more = self.enter(b'}')?;
@@ -157,7 +152,7 @@ impl Reader<'_> {
             if seen.is_repeat(&property) {
                 self.unmapped()?
             } else {
-                self.group(&property)?
+                self.snaks_of(&property)?
             }
             more = self.json.more(b'}')?;
         }
@@ -166,10 +161,10 @@ impl Reader<'_> {
     }
 
     #[inline(always)]
-    fn group(&mut self, property: &[u8]) -> Result {
-        self.out.open(&group::ELEMENT);
-        self.out.text(&group::KEY, property);
-        self.list(&group::SNAKS, |this| {
+    fn snaks_of(&mut self, property: &[u8]) -> Result {
+        self.out.open(&property_snaks::ELEMENT);
+        self.out.text(&property_snaks::KEY, property);
+        self.list(&property_snaks::SNAKS, |this| {
             if this.at_object()? {
                 this.out.open(&snak::ELEMENT);
                 this.snak_fields(property)?;

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use wikiparq_proto::{Filters, Plan, Table};
+use wikiparq_proto::{Filters, Plan, Split, Table};
 
 pub(crate) struct Filter {
     builds: [bool; Table::ALL.len()],
+    /// The table is built, or its rows are copied to one that is.
+    needs_rows: [bool; Table::ALL.len()],
     languages: Choice,
     sites: Choice,
     properties: Choice,
@@ -51,6 +53,7 @@ impl Filter {
         };
         Filter {
             builds: Table::ALL.map(|table| plan.builds(table)),
+            needs_rows: Table::ALL.map(|table| plan.builds(table) || plan.builds(plan.with_every_entity(table))),
             languages: Choice::new(&filters.languages),
             sites: Choice::new(&filters.sites),
             properties: Choice::new(&filters.properties),
@@ -75,10 +78,12 @@ impl Filter {
 
     #[cold]
     fn decide_key(&mut self, table: Table, number: usize, key: &[u8]) -> bool {
-        // Many items have their only label in `mul`.
-        let chosen =
-            if table == Table::Links { self.sites.admits(key) } else { self.languages.admits(key) || key == b"mul" };
-        let kept = chosen && (self.builds(table) || (table == Table::Labels && self.builds(Table::Names)));
+        let chosen = match table.spec().split {
+            Some(Split::Site) => self.sites.admits(key),
+            // Many items have their only label in `mul`.
+            _ => self.languages.admits(key) || key == b"mul",
+        };
+        let kept = chosen && self.needs_rows[table as usize];
         let decided = &mut self.kept_keys[table as usize];
         decided.resize(decided.len().max(number + 1), None);
         decided[number] = Some(kept);

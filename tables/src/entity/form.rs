@@ -6,7 +6,7 @@ use wikiparq_proto::{Plan, Set, Table};
 
 use super::Parser;
 use crate::dump::{Form, Lines, text};
-use crate::scratch::Run;
+use crate::sort::Run;
 use crate::{Error, Result};
 
 const MAX_TEXT_BYTES: u64 = 4 << 20;
@@ -15,8 +15,10 @@ const CONTENT: [Table; 4] = [Table::Labels, Table::Descriptions, Table::Aliases,
 /// Reads the start of a source until one term or statement fits its table. It is an error if none does.
 pub fn check_entity_form(head: &[u8], form: Form) -> Result<()> {
     let plan = Plan::default();
-    let (mut parser, mut run) = (Parser::new(&plan), Run::new(&plan, 0));
-    let (mut lines, mut has_wikibase_id) = (Lines::new(text(head, form)?.take(MAX_TEXT_BYTES)), false);
+    let mut parser = Parser::new(&plan);
+    let mut run = Run::default();
+    let mut lines = Lines::new(text(head, form)?.take(MAX_TEXT_BYTES));
+    let mut has_wikibase_id = false;
     let tallies = |run: &Run, table| Set::EACH.map(|set| *run.tallies.get(set, table));
     // The head ends anywhere, and what is wrong with a line is for its chunk to say.
     while let Ok(Some((_, line))) = lines.next(|_, _| String::new()) {

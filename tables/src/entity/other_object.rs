@@ -48,7 +48,8 @@ type Values = Vec<(String, Range<usize>)>;
 
 /// The values of the object or array at `start`, and where it ends.
 fn values(text: &[u8], start: usize) -> Result<(Values, usize), Syntax> {
-    let (mut json, mut values) = (Cursor::new(text, start), Vec::new());
+    let mut json = Cursor::new(text, start);
+    let mut values = Vec::new();
     let close = if json.peek() == b'{' { b'}' } else { b']' };
     let mut more = json.enter(close)?;
     while more {

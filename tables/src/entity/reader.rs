@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use wikiparq_proto::schema::{Field, Kind, TEXT_ELEMENT};
+
 use crate::json::{Cursor, Number, Syntax};
 use crate::rows::Packer;
 use crate::rows::packed::text_at;
-use crate::schema::{Field, Kind, TEXT_ELEMENT};
 
 pub(super) type Result<T = ()> = std::result::Result<T, Syntax>;
 

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use wikiparq_proto::schema::Field;
+use wikiparq_proto::snaks::{snak, value};
+
 use super::reader::{Checkpoint, Reader, Result};
-use crate::schema::{Field, snak, value};
 
 /// Indexes into the words of [`snak::VALUE_TYPE`].
 const STRING: usize = 1;
@@ -47,7 +49,9 @@ impl Reader<'_> {
         if !self.at_object()? {
             return Ok(());
         }
-        let (mut pending, mut type_at, mut known_type) = (None, None, None);
+        let mut pending = None;
+        let mut type_at = None;
+        let mut known_type = None;
         members!(self, {
             "value" => pending = self.value()?,
             "type" => {
@@ -77,9 +81,11 @@ impl Reader<'_> {
 
     /// Goes back for a value that has been checked already.
     fn read_again(&mut self, at: usize, read: impl FnOnce(&mut Self) -> Result) -> Result {
-        let (resume, counted) = (std::mem::replace(&mut self.json.at, at), self.json.lone_surrogates);
+        let resume = std::mem::replace(&mut self.json.at, at);
+        let counted = self.json.lone_surrogates;
         read(self)?;
-        (self.json.at, self.json.lone_surrogates) = (resume, counted);
+        self.json.at = resume;
+        self.json.lone_surrogates = counted;
         Ok(())
     }
 
@@ -89,13 +95,17 @@ impl Reader<'_> {
         if !is_string && !self.at_object()? {
             return Ok(None);
         }
-        let (start, before) = (self.json.at, self.checkpoint());
-        let (mut precision, mut has_time) = (None, false);
+        let start = self.json.at;
+        let before = self.checkpoint();
+        let mut precision = None;
+        let mut has_time = false;
         self.out.open(&snak::DATAVALUE);
         if is_string {
             self.scalar(&value::STRING)?;
         } else {
-            let (mut entity_type, mut numeric_id, mut has_id) = (None, None, false);
+            let mut entity_type = None;
+            let mut numeric_id = None;
+            let mut has_id = false;
             members!(self, {
                 "entity-type" => entity_type = self.word(&value::ENTITY_TYPE)?,
                 "numeric-id" => numeric_id = self.int(&value::NUMERIC_ID)?,

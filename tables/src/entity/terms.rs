@@ -1,10 +1,11 @@
 //! Labels, descriptions, aliases and sitelinks: maps from a key to rows.
 
 use wikiparq_proto::Table;
+use wikiparq_proto::tables::{link, term};
 
+use super::fault::Fault;
 use super::reader::{Reader, Result};
-use super::{Entity, Fault};
-use crate::schema::{link, term};
+use super::state::Entity;
 
 impl Entity<'_, '_> {
     #[inline(never)]
@@ -30,8 +31,10 @@ impl Entity<'_, '_> {
         if wanted && self.seen.terms.is_repeat(number) {
             return Ok(self.reader.unmapped()?);
         }
-        let (reader, tally) = (&mut self.reader, &mut self.counts[table as usize]);
-        let (start, mut rows) = (reader.out.len(), 0);
+        let reader = &mut self.reader;
+        let tally = &mut self.counts[table as usize];
+        let start = reader.out.len();
+        let mut rows = 0;
         let is_list = table == Table::Aliases;
         let mut more = !is_list || reader.enter(b']')?;
         while more {

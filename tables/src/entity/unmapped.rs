@@ -7,12 +7,12 @@ use std::ops::Range;
 
 use serde_json::Value as Json;
 use wikiparq_proto::Table;
+use wikiparq_proto::tables::unmapped;
 
-use super::Fault;
+use super::fault::Fault;
 use super::reader::Reader;
 use crate::json::{Cursor, Syntax};
-use crate::schema::unmapped;
-use crate::scratch::Run;
+use crate::sort::Run;
 
 /// The path of a line that `--skip-bad-lines` skipped.
 pub(super) const BAD_LINE: &str = "bad_line";
@@ -57,7 +57,8 @@ impl Locator<'_, '_> {
             b'[' => b']',
             _ => return Ok(self.json.skip()?),
         };
-        let (parent, mut index) = (self.path.len(), 0);
+        let parent = self.path.len();
+        let mut index = 0;
         let mut more = self.json.enter(close)?;
         while more {
             if close == b'}' {
@@ -138,7 +139,8 @@ pub fn path_steps(mut path: &str) -> impl Iterator<Item = PathStep> {
 
 /// A path without its keys and indexes, to count by: `claims.*[].mainsnak.novelty`.
 pub fn general_path(path: &str) -> String {
-    let (mut general, mut in_map) = (String::new(), false);
+    let mut general = String::new();
+    let mut in_map = false;
     for step in path_steps(path) {
         match &step {
             PathStep::Index(_) => general += "[]",

@@ -1,6 +1,6 @@
 //! JSON numbers.
 
-use super::{Cursor, Result, Syntax};
+use super::cursor::{Cursor, Result, Syntax};
 
 /// A number whose spelling has been checked.
 #[derive(Clone, Copy)]

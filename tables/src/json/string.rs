@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use wide::u8x16;
 
-use super::{Cursor, Result, Syntax};
+use super::cursor::{Cursor, Result, Syntax};
 use crate::rows::packed::put;
 
 const LANES: usize = 16;
@@ -133,7 +133,8 @@ impl<'a> Cursor<'a> {
     /// Reads the escapes from `at` on, and returns the position after them. Most scripts are nothing but escapes.
     #[inline(never)]
     fn escapes(&mut self, start: usize, out: &mut impl Sink) -> Result<usize> {
-        let (text, mut at) = (self.text, start);
+        let text = self.text;
+        let mut at = start;
         while let Some(code) = code_unit(text, at) {
             at += 6;
             let tail = |shift: u32| 0x80 | (code >> shift & 0x3f) as u8;

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use parquet::basic::{LogicalType, Repetition, Type as Physical};
 use parquet::errors::Result;
 use parquet::schema::types::{Type, TypePtr};
-
-use crate::schema::{Columns, Field, Kind};
+use wikiparq_proto::schema::{Columns, Field, Kind};
 
 pub(super) fn message(columns: Columns) -> Result<TypePtr> {
     Ok(Arc::new(Type::group_type_builder("schema").with_fields(types(columns)?).build()?))

@@ -1,6 +1,6 @@
 //! The bytes of packed rows, and the writer of them.
 
-use crate::schema::Field;
+use wikiparq_proto::schema::Field;
 
 /// Ends a row, struct or list.
 pub(crate) const END: u8 = 0;

@@ -1,7 +1,8 @@
 //! Walks packed rows in one flat loop, for code that visits every value.
 
+use wikiparq_proto::schema::{Columns, Field, Kind, field};
+
 use super::packed::{END, number_of, step, wire};
-use crate::schema::{Columns, Field, Kind, field};
 
 /// The node of the row itself.
 pub(crate) const ROOT: usize = 0;
@@ -48,7 +49,8 @@ impl Tree {
                 if parent == ROOT {
                     visit(ROOT, ROOT, at);
                 }
-                (open, at) = (self.parents[parent], at + 1);
+                open = self.parents[parent];
+                at += 1;
                 continue;
             }
             let node = self.child(parent, number_of(tag));

@@ -1,9 +1,9 @@
 //! Looks inside packed rows, field by field.
 
 use serde_json::{Map, Value as Json};
+use wikiparq_proto::schema::{Field, Kind};
 
 use super::packed::{END, number_at, number_of, step, text_at, wire};
-use crate::schema::{Field, Kind};
 
 /// A row or struct, from its first field to its `END`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,71 +1,114 @@
 //! Random entities, with a null or a gap at every level.
 
-use fastrand::Rng;
+use std::ops::Range;
+
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
+use proptest::sample::select;
 use serde_json::{Value, json};
 
+type Json = BoxedStrategy<Value>;
+
 /// Text with escapes, wide characters, and now and then a length that takes more than a byte.
-pub(crate) fn text(rng: &mut Rng) -> String {
-    let length = if rng.u32(..20) == 0 { rng.usize(200..300) } else { rng.usize(..12) };
-    (0..length).map(|_| rng.choice(['a', 'b', 'Z', '7', ' ', '"', '\\', '\n', 'é', '語', '🦀']).unwrap()).collect()
+pub(crate) fn text() -> Json {
+    let character = || select(&['a', 'b', 'Z', '7', ' ', '"', '\\', '\n', 'é', '語', '🦀']);
+    prop_oneof![19 => vec(character(), 0..12), 1 => vec(character(), 200..300)]
+        .prop_map(|text| String::from_iter(text).into())
+        .boxed()
 }
 
-pub(crate) fn entity(id: &str, rng: &mut Rng) -> Value {
-    let term = |rng: &mut Rng| json!({"value": text(rng)});
-    let link = |rng: &mut Rng| json!({"title": text(rng), "badges": list(rng, |rng| text(rng).into())});
-    json!({
-        "id": id,
-        "type": rng.choice(["item", "property", "novel"]),
-        "lastrevid": integer(rng),
-        "labels": map(rng, ["en", "de", "mul"], term),
-        "aliases": map(rng, ["en", "fr"], |rng| list(rng, term)),
-        "sitelinks": map(rng, ["enwiki", "dewiki"], link),
-        "claims": map(rng, ["P1", "P2", "P3"], |rng| list(rng, statement)),
+/// It has no id yet.
+pub(crate) fn entity() -> Json {
+    let term = || whole([("value", text())]);
+    let link = || whole([("title", text()), ("badges", list(text()))]);
+    whole([
+        ("type", word(&["item", "property", "novel"])),
+        ("lastrevid", integer()),
+        ("labels", map(["en", "de", "mul"], term())),
+        ("aliases", map(["en", "fr"], list(term()))),
+        ("sitelinks", map(["enwiki", "dewiki"], link())),
+        ("claims", map(["P1", "P2", "P3"], list(statement()))),
+    ])
+}
+
+/// Entities with different ids, each as a line.
+pub(crate) fn lines(count: Range<usize>) -> impl Strategy<Value = Vec<String>> {
+    vec(entity(), count).prop_map(|entities| {
+        entities.into_iter().enumerate().map(|(number, entity)| with_id(number, entity).to_string()).collect()
     })
 }
 
-fn statement(rng: &mut Rng) -> Value {
-    let snaks = |rng: &mut Rng| map(rng, ["P4", "P5"], |rng| list(rng, snak));
-    let reference = |rng: &mut Rng| json!({"hash": text(rng), "snaks": snaks(rng)});
-    let statement = json!({
-        "mainsnak": snak(rng),
-        "id": text(rng),
-        "rank": rng.choice(["normal", "preferred", "deprecated"]),
-        "qualifiers": snaks(rng),
-        "qualifiers-order": list(rng, |rng| text(rng).into()),
-        "references": list(rng, reference),
-    });
-    with_gaps(statement, rng)
+pub(crate) fn with_id(number: usize, mut entity: Value) -> Value {
+    entity["id"] = format!("Q{number}").into();
+    entity
 }
 
-fn snak(rng: &mut Rng) -> Value {
-    let (kind, value) = match rng.u32(..5) {
-        0 => ("string", text(rng).into()),
-        1 => ("wikibase-entityid", json!({"id": format!("Q{}", rng.u32(..50)), "numeric-id": integer(rng)})),
-        2 => ("time", json!({"time": text(rng), "timezone": integer(rng), "precision": integer(rng)})),
-        3 => ("quantity", json!({"amount": text(rng), "unit": "1"})),
-        _ => ("globecoordinate", json!({"latitude": rng.f64() - 0.5, "longitude": rng.i8(..), "precision": rng.f64()})),
+fn statement() -> Json {
+    let snaks = || map(["P4", "P5"], list(snak()));
+    with_gaps([
+        ("mainsnak", snak()),
+        ("id", text()),
+        ("rank", word(&["normal", "preferred", "deprecated"])),
+        ("qualifiers", snaks()),
+        ("qualifiers-order", list(text())),
+        ("references", list(whole([("hash", text()), ("snaks", snaks())]))),
+    ])
+}
+
+fn snak() -> Json {
+    let of = |kind: &'static str, value: Json| {
+        let constant = |word: &str| Just(json!(word)).boxed();
+        let datavalue = whole([("type", constant(kind)), ("value", value)]);
+        with_gaps([
+            ("snaktype", constant("value")),
+            ("property", constant("P1")),
+            ("datatype", constant(kind)),
+            ("datavalue", datavalue),
+        ])
     };
-    let datavalue = json!({"type": kind, "value": with_gaps(value, rng)});
-    with_gaps(json!({"snaktype": "value", "property": "P1", "datatype": kind, "datavalue": datavalue}), rng)
+    let id = (0..50).prop_map(|number| json!(format!("Q{number}"))).boxed();
+    let fraction = || (-0.5..0.5f64).prop_map_into().boxed();
+    let longitude = any::<i8>().prop_map_into().boxed();
+    prop_oneof![
+        of("string", text()),
+        of("wikibase-entityid", with_gaps([("id", id), ("numeric-id", integer())])),
+        of("time", with_gaps([("time", text()), ("timezone", integer()), ("precision", integer())])),
+        of("quantity", with_gaps([("amount", text()), ("unit", word(&["1"]))])),
+        of(
+            "globecoordinate",
+            with_gaps([("latitude", fraction()), ("longitude", longitude), ("precision", fraction())])
+        ),
+    ]
+    .boxed()
+}
+
+fn word(words: &'static [&'static str]) -> Json {
+    select(words).prop_map_into().boxed()
 }
 
 /// Of any width and either sign.
-fn integer(rng: &mut Rng) -> i64 {
-    rng.i64(..) >> rng.u32(..64)
+fn integer() -> Json {
+    (any::<i64>(), 0..64).prop_map(|(number, shift)| json!(number >> shift)).boxed()
 }
 
-fn list(rng: &mut Rng, element: impl Fn(&mut Rng) -> Value) -> Value {
-    (0..rng.u32(..3)).map(|_| if rng.u32(..10) == 0 { Value::Null } else { element(rng) }).collect()
+fn list(element: Json) -> Json {
+    vec(option::weighted(0.9, element), 0..3).prop_map_into().boxed()
 }
 
-fn map<const N: usize>(rng: &mut Rng, keys: [&str; N], value: impl Fn(&mut Rng) -> Value) -> Value {
-    let chosen: Vec<_> = keys.into_iter().filter(|_| rng.bool()).collect();
-    chosen.into_iter().map(|key| (key, value(rng))).collect()
+fn map<const N: usize>(keys: [&'static str; N], value: Json) -> Json {
+    object(keys.map(|key| (key, option::of(value.clone()).boxed())))
 }
 
-fn with_gaps(mut value: Value, rng: &mut Rng) -> Value {
-    if let Value::Object(members) = &mut value {
-        members.retain(|_, _| rng.u32(..6) > 0);
-    }
-    value
+fn whole<const N: usize>(members: [(&'static str, Json); N]) -> Json {
+    object(members.map(|(name, value)| (name, value.prop_map(Some).boxed())))
+}
+
+fn with_gaps<const N: usize>(members: [(&'static str, Json); N]) -> Json {
+    object(members.map(|(name, value)| (name, option::weighted(5.0 / 6.0, value).boxed())))
+}
+
+fn object<const N: usize>(members: [(&'static str, BoxedStrategy<Option<Value>>); N]) -> Json {
+    let members = members.map(|(name, value)| value.prop_map(move |value| Some(name).zip(value)));
+    Vec::from(members).prop_map(|members| members.into_iter().flatten().collect()).boxed()
 }

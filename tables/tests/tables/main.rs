@@ -1,12 +1,12 @@
-//! Seeded properties of cutting, merging and Parquet.
+//! Seeded properties of chunks, merging and Parquet.
 
 mod checks {
     pub(crate) mod framing;
     pub(crate) mod line;
 }
-mod cutting;
+mod chunks;
 mod entities;
 mod merging;
 mod parquet;
 mod parsing;
-mod seeds;
+mod property;

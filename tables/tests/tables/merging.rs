@@ -1,38 +1,44 @@
 //! The merge against a plain sort.
 
-use fastrand::Rng;
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
+use proptest::sample::select;
 use wikiparq_proto::{Block, Plan, Table};
 use wikiparq_tables::parquet::IdRange;
-use wikiparq_tables::rows::Record;
-use wikiparq_tables::scratch::{Codec, Cut, Cutter, FileWriter, merge, opening_order};
+use wikiparq_tables::rows::Bundle;
+use wikiparq_tables::sort::{BlockBuilder, BlockRows, Codec, FileWriter, merge, opening_order};
 
-use crate::seeds::for_each_seed;
+use crate::property::for_all;
 
 /// Ids repeat, begin with each other, and often differ only after the 16 bytes that the merge compares first.
-fn id(rng: &mut Rng) -> String {
-    let stem = rng.choice(["", "P", "Q", "Q1234567", "Q12345678901234", "Q1234567890123456"]).unwrap();
-    stem.chars().chain((0..rng.u32(..4)).map(|_| rng.choice(['\0', '1', '9', 'é']).unwrap())).collect()
+fn id() -> impl Strategy<Value = String> {
+    let stem = select(&["", "P", "Q", "Q1234567", "Q12345678901234", "Q1234567890123456"]);
+    (stem, vec(select(&['\0', '1', '9', 'é']), 0..4)).prop_map(|(stem, end)| stem.chars().chain(end).collect())
+}
+
+/// The merge never looks inside rows, so any bytes will do to tell them apart.
+fn rows() -> impl Strategy<Value = Vec<u8>> {
+    (any::<u32>(), 1..80usize).prop_map(|(word, times)| word.to_le_bytes().repeat(times))
 }
 
 #[test]
 fn a_merge_of_stored_runs_is_a_stable_sort_of_its_range() {
-    for_each_seed(500, |rng| {
-        let (mut codec, mut cutter) = (Codec::default(), Cutter::new(&Plan::default()));
+    let runs = vec(vec((id(), rows()), 0..60), 0..12);
+    for_all(500, (runs, option::of(id()), option::of(id())), |(runs, from, until)| {
+        let (mut codec, mut builder) = (Codec::default(), BlockBuilder::new(&Plan::default()));
         let (mut file, mut blocks, mut expected) = (FileWriter::packed(Vec::new()), Vec::<Block>::new(), Vec::new());
-        for _ in 0..rng.u32(..12) {
-            // The merge never looks inside rows, so any bytes will do to tell them apart.
-            let rows = |rng: &mut Rng| rng.u32(..).to_le_bytes().repeat(rng.usize(1..80));
-            let mut run: Vec<_> = (0..rng.u32(..60)).map(|_| (id(rng), rows(rng))).collect();
+        for mut run in runs {
             run.sort_by(|a, b| a.0.cmp(&b.0));
-            let emit = &mut |cut: Cut| file.write(&mut codec, cut).map(|block| blocks.push(block));
+            let emit = &mut |rows: BlockRows| file.write(&mut codec, rows).map(|block| blocks.push(block));
             for (id, packed) in &run {
-                cutter.push(Record { id: id.as_bytes(), count: 1, packed }, emit).unwrap();
+                builder.push(Bundle { id: id.as_bytes(), count: 1, packed }, emit).unwrap();
             }
-            cutter.flush(emit).unwrap();
+            builder.flush(emit).unwrap();
             expected.append(&mut run);
         }
         let stored = bytes::Bytes::from(file.finish(&mut codec).unwrap().0);
-        let (from, until) = (if rng.bool() { id(rng) } else { String::new() }, rng.bool().then(|| id(rng)));
+        let from = from.unwrap_or_default();
         expected.retain(|(id, _)| *id >= from && until.as_ref().is_none_or(|until| id < until));
         expected.sort_by(|a, b| a.0.cmp(&b.0));
 
@@ -43,8 +49,8 @@ fn a_merge_of_stored_runs_is_a_stable_sort_of_its_range() {
             let bytes = stored.slice(block.offset as usize..).slice(..block.length as usize);
             codec.decode(Table::Labels, block, bytes, None)
         };
-        let emit = |_, record: Record| {
-            merged.push((record.id_text(), record.packed.to_vec()));
+        let emit = |_, bundle: Bundle| {
+            merged.push((bundle.id_text(), bundle.packed.to_vec()));
             Ok(())
         };
         merge(&blocks, IdRange { from: &from, until: until.as_deref() }, load, emit).unwrap();

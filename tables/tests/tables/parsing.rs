@@ -1,7 +1,11 @@
 //! The line parser against serde_json, on a small scale. The `line` fuzz target does the same on a large one.
 
+use proptest::option;
+use proptest::prelude::any;
+use proptest::sample::{Index, select};
+
 use crate::checks::line::check;
-use crate::seeds::for_each_seed;
+use crate::property::for_all;
 
 const QUIRKS: &str = include_str!("../../../tests/data/quirks.json");
 
@@ -18,11 +22,15 @@ fn it_agrees_on_odd_values() {
 #[test]
 fn it_agrees_on_damaged_entities() {
     check(QUIRKS.as_bytes());
-    for_each_seed(2000, |rng| {
-        let mut line = rng.choice(QUIRKS.lines().collect::<Vec<_>>()).unwrap().as_bytes().to_vec();
-        let at = rng.usize(..line.len());
-        let junk = rng.choice(b"{}[]\",:\\ 0e-n\0\xff").filter(|_| rng.bool());
-        line.splice(at..rng.usize(at..=line.len().min(at + 3)), junk.copied());
-        check(&line);
-    });
+    let junk = option::of(select(&b"{}[]\",:\\ 0e-n\0\xff"[..]));
+    for_all(
+        2000,
+        (select(Vec::from_iter(QUIRKS.lines())), any::<Index>(), 0..4usize, junk),
+        |(line, at, removed, junk)| {
+            let mut line = line.as_bytes().to_vec();
+            let at = at.index(line.len());
+            line.splice(at..line.len().min(at + removed), junk);
+            check(&line);
+        },
+    );
 }

@@ -1,10 +1,10 @@
 //! Writes the assignments of a job that shares out the next stage's work.
 
 use wikiparq_backend::store::Draft;
-use wikiparq_proto::{Assignment, Record, Step, sealed};
+use wikiparq_proto::{Assignment, Record, Step, checksummed};
+use wikiparq_release::Result;
 
-use super::{Context, Output};
-use crate::Result;
+use crate::context::{Context, Output};
 
 /// Drafts wait in memory, and together a table's assignments list all its blocks. So this much is committed early.
 const MAX_HELD_BYTES: usize = 32 << 20;
@@ -27,7 +27,7 @@ impl<'a> Assigner<'a> {
         let Context { release, task, .. } = *self.context;
         for assignment in assignments {
             let path = release.layout.assignment(task.stage.at(self.step).task(self.count));
-            let bytes = sealed::encode(&assignment);
+            let bytes = checksummed::encode(&assignment);
             self.drafts.push(release.draft_of(&path, &bytes)?);
             self.count += 1;
             self.held_bytes += bytes.len();

@@ -3,24 +3,25 @@
 use std::collections::BTreeSet;
 
 use wikiparq_backend::in_parallel;
+use wikiparq_proto::tables::{claim, reference_to, term};
 use wikiparq_proto::{Assignment, Part, Record, Set, Stage, Step, Table, UNSPLIT};
+use wikiparq_release::{Result, StoredFile};
+use wikiparq_tables::Flusher;
 use wikiparq_tables::parquet::{IdRange, Wanted};
 use wikiparq_tables::refs::Refs;
-use wikiparq_tables::schema::{claim, reference_to, term};
-use wikiparq_tables::scratch::survey::share_out;
-use wikiparq_tables::scratch::{Cut, Cutter, Run};
+use wikiparq_tables::sort::survey::share_out;
+use wikiparq_tables::sort::{BlockBuilder, BlockRows, Run};
 
 use super::assigner::Assigner;
-use super::{Context, Output};
-use crate::Result;
-use crate::parts::{self, StoredFile};
-use crate::runs::RunFiles;
+use crate::context::{Context, Output};
+use crate::run_files::RunFiles;
+use crate::scratch_part::scan_checked;
 
 /// What it costs to open a file and to read a label, as bytes that take as long to merge.
 const FILE_COST: u64 = 16 << 10;
 const ROW_COST: u64 = 24;
 
-/// Shares out the work. If the chunks' refs sidecars will do, there is none for refs.
+/// Shares out the work. If the refs that the chunks wrote will do, there is none for refs.
 pub(super) fn prepare(context: &Context) -> Result<Output> {
     let (set, table) = context.home();
     let parts_of = |set, table| context.record(Stage::of(set, table, Step::Seal)).map(|record| record.parts);
@@ -28,7 +29,7 @@ pub(super) fn prepare(context: &Context) -> Result<Output> {
     if table == Table::ClaimsLabels {
         let mut labels = Vec::new();
         for &set in context.plan.sets() {
-            labels.append(&mut parts_of(set, context.plan.label_table())?);
+            labels.append(&mut parts_of(set, context.plan.with_every_entity(Table::Labels))?);
         }
         labels.sort_by(|a, b| a.key.cmp(&b.key));
         let ranges = parts_of(set, Table::Refs)?;
@@ -44,13 +45,13 @@ pub(super) fn prepare(context: &Context) -> Result<Output> {
                 ..Assignment::default()
             }));
         }
-    } else if !sidecars_cover_claims(context, set)? {
+    } else if !chunks_have_refs(context, set)? {
         assignments.extend(
             parts_of(set, Table::Claims)?
                 .into_iter()
                 .map(|part| Assignment { parts: vec![part], ..Assignment::default() }),
         );
-        // Even with no claims left, the sidecars must not be used.
+        // Even with no claims left, the chunks' refs must not be used.
         assignments.resize_with(assignments.len().max(1), Assignment::default);
     }
     let mut assigner = Assigner::new(context, Step::Derive);
@@ -58,8 +59,8 @@ pub(super) fn prepare(context: &Context) -> Result<Output> {
     Ok(assigner.finish(Record::default()))
 }
 
-/// Whether every chunk has its refs sidecar, and none of them speaks of claims that were superseded.
-fn sidecars_cover_claims(context: &Context, set: Set) -> Result<bool> {
+/// Whether every chunk has its file of refs, and none of them speaks of claims that were superseded.
+fn chunks_have_refs(context: &Context, set: Set) -> Result<bool> {
     if context.plan.builds(Table::Revisions)
         && !context.record(Stage::of(set, Table::Revisions, Step::Seal))?.parts.is_empty()
     {
@@ -67,12 +68,13 @@ fn sidecars_cover_claims(context: &Context, set: Set) -> Result<bool> {
     }
     let listed = context.release.store.list(&context.release.layout.results(set, Table::Refs))?;
     let present: BTreeSet<String> = listed.into_iter().map(|(path, _)| path).collect();
-    let writers = context.partitions(context.chunks()?, set, Table::Refs);
+    let writers = context.partition_tasks(context.chunks()?, set, Table::Refs);
     Ok(writers.into_iter().all(|writer| present.contains(&context.run_file(writer, set, Table::Refs, UNSPLIT))))
 }
 
 pub(super) fn run(context: &Context) -> Result<Output> {
-    let (assignment, mut files) = (context.assignment()?, RunFiles::new(context, [context.home()]));
+    let assignment = context.assignment()?;
+    let mut files = RunFiles::new(context, [context.home()]);
     let record = match context.home().1 {
         Table::ClaimsLabels => join(context, &assignment, &mut files)?,
         _ => collect_refs(context, &assignment.parts, &mut files)?,
@@ -81,17 +83,18 @@ pub(super) fn run(context: &Context) -> Result<Output> {
 }
 
 fn collect_refs(context: &Context, claims: &[Part], files: &mut RunFiles) -> Result<Record> {
-    let (mut refs, mut cutter) = (Refs::default(), Cutter::new(context.plan));
-    let emit = &mut |cut: Cut| files.write(context.task.stage.set, Table::Refs, UNSPLIT, cut);
+    let mut refs = Refs::default();
+    let mut builder = BlockBuilder::new(context.plan);
+    let emit = &mut |block: BlockRows| files.write(context.task.stage.set, Table::Refs, UNSPLIT, block);
     for part in claims {
         StoredFile::of(&context.release.store, part).read(|reader| {
-            reader.scan(claim::COLUMNS, &IdRange::default(), &mut |record| {
-                refs.add_claims(record);
-                if refs.is_full() { refs.flush(&mut cutter, emit) } else { Ok(()) }
+            reader.scan(claim::COLUMNS, &IdRange::default(), &mut |bundle| {
+                refs.add_claims(bundle);
+                if refs.is_full() { refs.flush(&mut builder, emit) } else { Ok(()) }
             })
         })?;
     }
-    refs.flush(&mut cutter, emit)?;
+    refs.flush(&mut builder, emit)?;
     Ok(Record::default())
 }
 
@@ -112,29 +115,31 @@ impl Wanted for Named<'_> {
 }
 
 fn join(context: &Context, assignment: &Assignment, files: &mut RunFiles) -> Result<Record> {
-    let (set, store) = (context.task.stage.set, &context.release.store);
-    let mut run = Run::new(context.plan, 0);
-    let sink = &mut |set, table, key: &str, cut: Cut| files.write(set, table, key, cut);
+    let set = context.task.stage.set;
+    let store = &context.release.store;
+    let mut run = Run::default();
+    let sink = &mut |set, table, key: &str, block: BlockRows| files.write(set, table, key, block);
+    let mut flusher = Flusher::new(context.plan, 0, sink);
     for part in &assignment.parts {
         let mut named = Named { refs: Refs::default(), part };
-        parts::scan_checked(
+        scan_checked(
             &**store,
             Stage::of(set, Table::Refs, Step::Seal),
             part,
             reference_to::COLUMNS,
             &IdRange::default(),
-            &mut |record| named.refs.add_refs(record),
+            &mut |bundle| named.refs.add_refs(bundle),
         )?;
         for batch in assignment.labels.chunks(4 * store.concurrency()) {
             let readers = in_parallel(store.concurrency(), batch, |labels| StoredFile::of(store, labels).read(Ok))?;
             for (labels, reader) in batch.iter().zip(readers) {
-                StoredFile::of(store, labels).naming(reader.scan(term::COLUMNS, &named, &mut |record| {
-                    named.refs.join(set, &labels.key, record, &mut run)?;
-                    run.spill(sink)
+                StoredFile::of(store, labels).naming(reader.scan(term::COLUMNS, &named, &mut |bundle| {
+                    named.refs.join(set, &labels.key, bundle, &mut run)?;
+                    flusher.flush_if_full(&mut run)
                 }))?;
             }
         }
     }
-    run.flush(sink)?;
+    flusher.flush(&mut run)?;
     Ok(Record { tallies: run.tallies.to_vec(), ..Record::default() })
 }

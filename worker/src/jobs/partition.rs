@@ -2,34 +2,36 @@
 
 use std::sync::Arc;
 
-use wikiparq_proto::{Compression, Frame, Input, Layout, ListedChunk, Notes, Record, Stage, Step, Table, sealed};
+use wikiparq_proto::{Compression, Frame, Input, Layout, ListedChunk, Notes, Record, Stage, Step, Table, checksummed};
+use wikiparq_release::{Release, ReleaseError, Result, StoredFile};
 use wikiparq_tables::dump::{Chunk, Lines};
 use wikiparq_tables::parquet::{IdRange, Reader, Selection, Wanted};
 use wikiparq_tables::processed::Flattener;
-use wikiparq_tables::scratch::{Cut, CutSink, Run};
-use wikiparq_tables::{BadLine, Error as TableError, Parser, refs, schema};
+use wikiparq_tables::sort::{BlockRows, Run};
+use wikiparq_tables::{BadLine, Error as TableError, Flusher, Parser, refs};
 
-use super::{Context, Output};
-use crate::parts::StoredFile;
-use crate::runs::RunFiles;
-use crate::{JobError, Release, Result, source};
+use crate::context::{Context, Output};
+use crate::run_files::RunFiles;
+use crate::source;
 
 pub(super) fn run(context: &Context) -> Result<Output> {
-    let (plan, index) = (context.plan, context.task.index);
+    let plan = context.plan;
+    let index = context.task.index;
     if plan.chunk_count().is_some_and(|count| index >= count) {
-        return Err(JobError::Fatal(format!("the plan has no chunk {index}")));
+        return Err(ReleaseError::Fatal(format!("the plan has no chunk {index}")));
     }
     let mut files = RunFiles::new(context, plan.partitioned(index));
-    let sink = &mut |set, table, key: &str, cut: Cut| files.write(set, table, key, cut);
-    let mut run = Run::new(plan, index);
+    let sink = &mut |set, table, key: &str, block: BlockRows| files.write(set, table, key, block);
+    let mut run = Run::default();
+    let flusher = &mut Flusher::new(plan, index, sink);
     let listed = || &plan.chunks[index as usize];
     let record = match plan.input() {
-        Input::Ranges => range(context, &mut run, sink)?,
-        Input::Stream => piece(context, &mut run, sink)?,
-        Input::Processed | Input::ProcessedAlone => processed(context, listed(), &mut run, sink)?,
-        Input::Subset => subset(context, listed(), &mut run, sink)?,
+        Input::Ranges => range(context, &mut run, flusher)?,
+        Input::Stream => piece(context, &mut run, flusher)?,
+        Input::Processed | Input::ProcessedAlone => processed(context, listed(), &mut run, flusher)?,
+        Input::Subset => subset(context, listed(), &mut run, flusher)?,
     };
-    run.flush(sink)?;
+    flusher.flush(&mut run)?;
     Ok(Output {
         files: files.finish()?,
         record: Record { tallies: run.tallies.to_vec(), ..record },
@@ -37,15 +39,16 @@ pub(super) fn run(context: &Context) -> Result<Output> {
     })
 }
 
-fn range(context: &Context, run: &mut Run, sink: &mut CutSink) -> Result<Record> {
-    let (plan, source) = (context.plan, &context.plan.source);
+fn range(context: &Context, run: &mut Run, flusher: &mut Flusher) -> Result<Record> {
+    let plan = context.plan;
+    let source = &context.plan.source;
     let range = plan.chunk_range(context.task.index);
     let mut reader =
         source::Hashing::new(source::open(context.release, plan, context.access, range.clone())?, !plan.fetch);
     let chunk = Chunk::open(&mut reader, source.compression(), range)
-        .map_err(|error| JobError::in_file(&source.location, error))?;
+        .map_err(|error| ReleaseError::in_file(&source.location, error))?;
     let mut lines = Lines::new(chunk);
-    let parsed = parse(context, &mut lines, Chunk::place, run, sink);
+    let parsed = parse(context, &mut lines, Chunk::place, run, flusher);
     let read_until = lines.reader().offset();
     let frame = lines.reader().frame().map(|frame| Frame { read_until: Some(read_until), ..frame.clone() });
     drop(lines);
@@ -53,18 +56,19 @@ fn range(context: &Context, run: &mut Run, sink: &mut CutSink) -> Result<Record>
         Ok(notes) => Ok(Record { notes: Some(notes), frame, source_read: reader.finish(), ..Record::default() }),
         Err(TableError::BadSource(cause)) => {
             let read = frame.map(|frame| (frame.began, read_until));
-            Err(JobError::BadSource { cause: format!("{}: {cause}", source.location), read })
+            Err(ReleaseError::BadSource { cause: format!("{}: {cause}", source.location), read })
         }
         Err(other) => Err(other.into()),
     }
 }
 
-fn piece(context: &Context, run: &mut Run, sink: &mut CutSink) -> Result<Record> {
-    let (release, source) = (context.release, &context.plan.source);
+fn piece(context: &Context, run: &mut Run, flusher: &mut Flusher) -> Result<Record> {
+    let release = context.release;
+    let source = &context.plan.source;
     let writer = Stage::whole(Step::Ingest).task(context.task.index);
     let start = release.records(context.plan_id, [writer])?.remove(0).piece.unwrap_or_default().text_offset;
     let path = release.layout.piece(writer);
-    let blame = |error| JobError::blame(writer, &path, error);
+    let blame = |error| ReleaseError::blame(writer, &path, error);
     let open = || -> Result<Chunk, TableError> {
         let size = release.store.size(&path)?;
         Chunk::whole(release.store.stream(&path, size, 0..size)?, Compression::Zstd)
@@ -75,12 +79,12 @@ fn piece(context: &Context, run: &mut Run, sink: &mut CutSink) -> Result<Record>
         &mut Lines::new(open().map_err(blame)?),
         |_, offset| format!("byte {}{of}", start + offset),
         run,
-        sink,
+        flusher,
     ) {
         Ok(notes) => Ok(Record { notes: Some(notes), ..Record::default() }),
         // The fault is the source's only if our own copy of it is sound.
         Err(error @ TableError::BadSource(_)) => match open().and_then(|mut copy| copy.check_unit()) {
-            Ok(()) => Err(JobError::in_file(&source.location, error)),
+            Ok(()) => Err(ReleaseError::in_file(&source.location, error)),
             Err(TableError::BadSource(cause)) => Err(blame(TableError::BadFile(cause))),
             Err(other) => Err(blame(other)),
         },
@@ -93,7 +97,7 @@ fn parse<'a>(
     lines: &mut Lines<Chunk<'a>>,
     place: impl Fn(&Chunk<'a>, u64) -> String,
     run: &mut Run,
-    sink: &mut CutSink,
+    flusher: &mut Flusher,
 ) -> Result<Notes, TableError> {
     let mut parser = Parser::new(context.plan);
     while let Some((offset, line)) = lines.next(&place)? {
@@ -102,18 +106,18 @@ fn parse<'a>(
             Err(bad) if context.plan.skip_bad_lines && !bad.is_limit => parser.keep_bad_line(line, run),
             Err(BadLine { at, id, cause, is_limit }) => {
                 lines.reader().check_unit()?;
-                let (place, id) =
-                    (place(lines.reader(), offset + at as u64), id.map(|id| format!("{}: ", id.escape_debug())));
+                let place = place(lines.reader(), offset + at as u64);
+                let id = id.map(|id| format!("{}: ", id.escape_debug()));
                 let remedy = if is_limit { "" } else { " (--skip-bad-lines goes on past such lines)" };
                 return Err(TableError::BadSource(format!("{place}: {}{cause}{remedy}", id.unwrap_or_default())));
             }
         }
-        run.spill(sink)?;
+        flusher.flush_if_full(run)?;
     }
     Ok(parser.into_notes())
 }
 
-fn processed(context: &Context, chunk: &ListedChunk, run: &mut Run, sink: &mut CutSink) -> Result<Record> {
+fn processed(context: &Context, chunk: &ListedChunk, run: &mut Run, flusher: &mut Flusher) -> Result<Record> {
     let plan = context.plan;
     let (store, folder) = match plan.fetch {
         true => (context.release.store.clone(), context.release.layout.source()),
@@ -126,25 +130,27 @@ fn processed(context: &Context, chunk: &ListedChunk, run: &mut Run, sink: &mut C
         let path = format!("{folder}{relative}");
         let file = StoredFile::new(store.clone(), path.clone(), store.size(&path)?);
         let reader = Reader::open(Arc::new(file));
-        let read = reader.and_then(|reader| flattener.read(table, &reader, sink));
-        read.map_err(|error| JobError::in_file(&format!("{}/{relative}", plan.source.location), error))?;
+        let read = reader.and_then(|reader| flattener.read(table, &reader, flusher));
+        read.map_err(|error| ReleaseError::in_file(&format!("{}/{relative}", plan.source.location), error))?;
     }
     Ok(Record { notes: Some(flattener.into_notes()), ..Record::default() })
 }
 
 /// Copies the chosen entities' rows from the parent release, and all the names that its claims use.
-fn subset(context: &Context, chunk: &ListedChunk, run: &mut Run, sink: &mut CutSink) -> Result<Record> {
-    let (set, table) = (chunk.set(), chunk.table());
-    let (chosen, everything) = (selection(context.release)?, IdRange::default());
+fn subset(context: &Context, chunk: &ListedChunk, run: &mut Run, flusher: &mut Flusher) -> Result<Record> {
+    let set = chunk.set();
+    let table = chunk.table();
+    let chosen = selection(context.release)?;
+    let everything = IdRange::default();
     let wanted: &dyn Wanted = if table == Table::ClaimsLabels { &everything } else { &chosen };
     for part in chunk.parts.iter().filter(|part| wanted.overlaps(part.min_id.as_bytes(), part.max_id.as_bytes())) {
         StoredFile::of(&context.release.store, part).read(|reader| {
-            reader.scan(schema::columns(table), wanted, &mut |record| {
+            reader.scan(table.columns(), wanted, &mut |bundle| {
                 match table {
-                    Table::ClaimsLabels => refs::add_names(set, &part.key, record, run)?,
-                    _ => run.add_record(set, table, &part.key, record)?,
+                    Table::ClaimsLabels => refs::add_names(set, &part.key, bundle, run)?,
+                    _ => run.add_bundle(set, table, &part.key, bundle)?,
                 }
-                run.spill(sink)
+                flusher.flush_if_full(run)
             })
         })?;
     }
@@ -156,7 +162,7 @@ fn selection(release: &Release) -> Result<Selection> {
     if let Some(selection) = release.message(&path)?.and_then(Selection::from_stored) {
         return Ok(selection);
     }
-    let text = release.get(&release.layout.selection_as_text())?.and_then(|bytes| sealed::unseal(&bytes));
-    let text = text.ok_or_else(|| JobError::Fatal(format!("{path} is missing or damaged: run `subset` again")))?;
+    let text = release.get(&release.layout.selection_as_text())?.and_then(|bytes| checksummed::strip(&bytes));
+    let text = text.ok_or_else(|| ReleaseError::Fatal(format!("{path} is missing or damaged: run `subset` again")))?;
     Ok(text.split(|&byte| byte == 0).filter(|id| !id.is_empty()).collect())
 }

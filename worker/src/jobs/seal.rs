@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use wikiparq_proto::{Part, Step, Table};
+use wikiparq_release::Result;
 
-use super::{Context, Output, merge, sort};
-use crate::Result;
+use super::{merge, sort};
+use crate::context::{Context, Output};
 
 pub(super) fn run(context: &Context) -> Result<Output> {
     let (release, (set, table)) = (context.release, context.home());
     let survey = context.last_survey()?.1;
     let sorts = (0..survey.assignments()).map(|index| context.task.stage.at(Step::Sort).task(index));
-    let (mut output, mut keys) = (Output::default(), BTreeMap::<String, Vec<Part>>::new());
+    let mut output = Output::default();
+    let mut keys = BTreeMap::<String, Vec<Part>>::new();
     for record in release.records(context.plan_id, sorts)? {
         record.parts.into_iter().for_each(|part| keys.entry(part.key.clone()).or_default().push(part));
         for (path, count) in record.unmapped_paths {
@@ -23,7 +25,7 @@ pub(super) fn run(context: &Context) -> Result<Output> {
         merge::check_rows(set, table, &key, parts.iter().map(|part| part.rows + part.dropped).sum(), listed)?;
         parts.sort_by(|a, b| a.path.cmp(&b.path));
         // A key whose rows were all superseded has no folder. Promotion sweeps its empty parts away.
-        let keeps_empty = context.plan.publishes(table) && parts.iter().any(|part| part.rows > 0);
+        let keeps_empty = context.plan.includes(table) && parts.iter().any(|part| part.rows > 0);
         output.record.parts.extend(parts.into_iter().filter(|part| keeps_empty || part.rows > 0));
     }
     // The claims' scratch goes when their refs have been collected.

@@ -4,12 +4,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wikiparq_proto::{Record, Stage, Step, Table, Task};
-use wikiparq_tables::scratch::survey::Survey;
+use wikiparq_proto::{Record, Stage, Step, Task};
+use wikiparq_release::Result;
+use wikiparq_tables::sort::survey::Survey;
 
 use super::assigner::Assigner;
-use super::{Context, Output, merge, sidecars};
-use crate::Result;
+use super::sidecars;
+use crate::context::{Context, Output};
 
 pub(super) fn run(context: &Context) -> Result<Output> {
     let writers = Writers::of(context)?;
@@ -29,10 +30,11 @@ pub(super) fn run(context: &Context) -> Result<Output> {
             return Ok(compactions.finish(Record { compacting: Some(true), ..Record::default() }));
         }
     }
-    let (mut sorts, mut record) = (Assigner::new(context, Step::Sort), Record::default());
-    let mut sort = |Batch { survey, cuts }| {
+    let mut sorts = Assigner::new(context, Step::Sort);
+    let mut record = Record::default();
+    let mut sort = |Batch { survey, part_starts }| {
         record.key_rows.append(&mut survey.key_rows());
-        sorts.add(survey.into_sorts(&cuts))
+        sorts.add(survey.into_sorts(&part_starts))
     };
     match whole {
         Some(batch) => sort(batch)?,
@@ -41,10 +43,10 @@ pub(super) fn run(context: &Context) -> Result<Output> {
     Ok(sorts.finish(record))
 }
 
-/// The blocks that hold some keys' rows now, and where each key is cut into parts.
+/// The blocks that hold some keys' rows now, and the ids at which each key's parts begin.
 struct Batch {
     survey: Survey,
-    cuts: BTreeMap<String, Vec<String>>,
+    part_starts: BTreeMap<String, Vec<String>>,
 }
 
 fn survey(context: &Context, writers: &[Task], keys: &BTreeSet<&str>) -> Result<Survey> {
@@ -66,12 +68,12 @@ impl Writers {
         let (stage, (set, table)) = (context.task.stage, context.home());
         let tasks_of = |stage: Stage, count: u32| (0..count).map(|index| stage.task(index)).collect::<Vec<_>>();
         let assigned_by = |step| context.record(stage.at(step)).map(|record| record.assignments());
-        let is_derived = table == Table::Refs || (table == Table::ClaimsLabels && context.plan.joins());
+        let is_derived = context.plan.derives(table);
         let first = match if is_derived { assigned_by(Step::Prepare)? } else { 0 } {
-            0 => context.partitions(context.chunks()?, set, table),
+            0 => context.partition_tasks(context.chunks()?, set, table),
             count => tasks_of(stage.at(Step::Derive), count),
         };
-        let groups = match merge::is_grouped(table) && !is_derived {
+        let groups = match !table.spec().is_bookkeeping && !is_derived {
             true => context.record(Stage::whole(Step::Arrange))?.group_bounds.len().saturating_sub(1) as u32,
             false => 0,
         };
@@ -85,8 +87,8 @@ impl Writers {
 
     /// Follows some keys from the blocks that held them at first.
     fn batch(&self, context: &Context, first: Survey, keys: &BTreeSet<&str>) -> Result<Batch> {
-        // The cuts come from the first sidecars alone, so that neither grouping nor compaction can move them.
-        let cuts = first.cuts(context.plan, context.home().1);
+        // The parts' first ids come from the first sidecars alone, so that neither grouping nor compaction can move them.
+        let part_starts = first.part_starts(context.plan, context.home().1);
         let mut current = if self.groups.is_empty() {
             first
         } else {
@@ -94,6 +96,6 @@ impl Writers {
             survey(context, &self.groups, keys)?
         };
         current.replace_keys(survey(context, &self.compactions, keys)?);
-        Ok(Batch { survey: current, cuts })
+        Ok(Batch { survey: current, part_starts })
     }
 }

@@ -130,7 +130,8 @@ impl Clients {
 impl<E: ProvideErrorMetadata + Error + 'static> From<SdkError<E, HttpResponse>> for Fault {
     fn from(error: SdkError<E, HttpResponse>) -> Fault {
         let SdkError::ServiceError(service) = &error else { return before_any_answer(&error) };
-        let (status, code) = (service.raw().status().as_u16(), error.code().unwrap_or_default());
+        let status = service.raw().status().as_u16();
+        let code = error.code().unwrap_or_default();
         let message = format!("{status} {code} {}", error.message().unwrap_or_default()).trim_end().to_owned();
         let classified = match (status, code) {
             (_, "NoSuchBucket") => io::Error::other(message),

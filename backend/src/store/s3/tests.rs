@@ -2,20 +2,25 @@
 
 use std::collections::VecDeque;
 use std::io::Write;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
-use aws_sdk_s3::config::http::HttpResponse;
+use aws_sdk_s3::config::http::{HttpRequest, HttpResponse};
 use aws_sdk_s3::config::{IdentityCache, RuntimeComponents};
 use aws_smithy_runtime_api::client::http::{
     HttpClient, HttpConnector, HttpConnectorFuture, HttpConnectorSettings, SharedHttpConnector,
 };
 use aws_smithy_types::body::SdkBody;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use md5::{Digest, Md5};
 
-use super::*;
+use super::S3;
+use super::client::Clients;
+use crate::store::Store;
 
 #[derive(Clone, Debug, Default)]
 struct Script {
@@ -87,7 +92,8 @@ impl Script {
 
 #[test]
 fn a_bucket_in_another_region_is_followed_there_and_remembered() {
-    let (script, there) = (Script::default(), "bucket.s3.eu-north-1.amazonaws.com");
+    let script = Script::default();
+    let there = "bucket.s3.eu-north-1.amazonaws.com";
     script.answer(301, &[("x-amz-bucket-region", "eu-north-1")], "");
     script.answer(200, &[("content-length", "7")], "");
     script.answer(200, &[], "content");

@@ -9,7 +9,7 @@ use futures::TryFutureExt;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::client::{Fault, sending};
-use super::{PAGE_BYTES, S3};
+use super::requests::{PAGE_BYTES, S3};
 use crate::store::{Draft, optional};
 use crate::telemetry::metrics::{Operation, count_bytes};
 use crate::{runtime, unavailable};
@@ -49,7 +49,8 @@ impl Upload {
 
     fn send_part(&mut self) -> io::Result<()> {
         self.wait()?;
-        let (store, key) = (self.store.clone(), self.store.key(&self.path)?);
+        let store = self.store.clone();
+        let key = self.store.key(&self.path)?;
         if self.id.is_none() {
             let create = async |client: Client| {
                 Ok(client
@@ -62,7 +63,9 @@ impl Upload {
             };
             self.id = runtime().block_on(store.request(Operation::Put, &key, 0, &create))?.upload_id;
         }
-        let (id, number, body) = (self.id.clone(), self.parts.len() as i32 + 1, self.take_buffer());
+        let id = self.id.clone();
+        let number = self.parts.len() as i32 + 1;
+        let body = self.take_buffer();
         self.sending = Some(AbortOnDropHandle::new(runtime().spawn(async move {
             let length = body.len() as u64;
             let send = |client: Client| {
@@ -93,8 +96,9 @@ impl Write for Upload {
 }
 
 impl Draft for Upload {
-    fn publish(mut self: Box<Self>) -> io::Result<()> {
-        let (store, key) = (self.store.clone(), self.store.key(&self.path)?);
+    fn make_visible(mut self: Box<Self>) -> io::Result<()> {
+        let store = self.store.clone();
+        let key = self.store.key(&self.path)?;
         if self.id.is_none() {
             let body = self.take_buffer();
             let length = body.len() as u64;

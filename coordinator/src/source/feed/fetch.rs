@@ -7,13 +7,14 @@ use std::thread::ScopedJoinHandle;
 
 use anyhow::{Result, bail};
 use bytes::Bytes;
-use wikiparq_proto::sealed::{self, checksum};
+use wikiparq_proto::checksummed::{self, checksum};
 use wikiparq_proto::{Compression, Fetched, Plan, Record, Stage, Step, Task, now_ms};
+use wikiparq_release::{Ledger, Release};
 use wikiparq_tables::dump::{LOOK_AHEAD_BYTES, last_member_start};
-use wikiparq_worker::{Release, source};
+use wikiparq_worker::source;
 
-use super::{Feeder, stored_paths};
-use crate::planner::Ledger;
+use super::Feeder;
+use super::pieces::stored_paths;
 use crate::source::checksum::state_after;
 use crate::source::web::Pace;
 
@@ -36,8 +37,10 @@ struct Writing<'scope> {
 
 impl Feeder {
     pub(super) fn fetch(&self) -> Result<()> {
-        let (release, plan) = (&self.release, &self.plan);
-        let (ledger, present) = (Ledger::load(release, plan)?, stored_paths(release)?);
+        let release = &self.release;
+        let plan = &self.plan;
+        let ledger = Ledger::load(release, plan)?;
+        let present = stored_paths(release)?;
         let is_present = |piece: u32| present.contains(&release.layout.piece(task(piece)));
         let is_done = |piece: u32| ledger.has(task(piece)) && !self.lost.contains(&piece);
         // A piece that is present without its record only has to be hashed.
@@ -49,7 +52,8 @@ impl Feeder {
             let recorder = scope.spawn(|| {
                 to_record.into_iter().try_for_each(|writing| self.finish(writing)).inspect_err(|_| self.window.close())
             });
-            let (mut previous, mut ready) = (Fetched::default(), BTreeSet::new());
+            let mut previous = Fetched::default();
+            let mut ready = BTreeSet::new();
             let read = (0..plan.fetch_count()).try_for_each(|piece| {
                 let known = ledger.fetched(piece);
                 if let Some(known) = known.filter(|_| is_done(piece)) {
@@ -94,7 +98,7 @@ impl Feeder {
         if ranges.is_empty() {
             return Ok(Box::new(io::empty()));
         }
-        Ok(self.supply.original(&self.plan)?.read(ranges, pace, self.window.stop.clone()))
+        Ok(self.handle.source_file(&self.plan)?.read(ranges, pace, self.window.stop.clone()))
     }
 
     fn download_alone(&self, piece: u32) -> Result<Vec<u8>> {
@@ -115,7 +119,7 @@ impl Feeder {
 pub(super) fn read_piece(download: &mut dyn Read, plan: &Plan, piece: u32) -> Result<Vec<u8>> {
     let range = plan.piece_range(piece);
     let mut bytes = vec![0; (range.end - range.start) as usize + size_of::<u64>()];
-    // The room that is left over is for the seal.
+    // The room that is left over is for the checksum.
     bytes.truncate((range.end - range.start) as usize);
     download.read_exact(&mut bytes)?;
     Ok(bytes)
@@ -123,27 +127,28 @@ pub(super) fn read_piece(download: &mut dyn Read, plan: &Plan, piece: u32) -> Re
 
 /// `None` if it is missing or damaged.
 pub(super) fn stored_piece(release: &Release, piece: u32) -> Result<Option<Bytes>> {
-    Ok(release.get(&release.layout.piece(task(piece)))?.and_then(|bytes| sealed::unseal(&bytes)))
+    Ok(release.get(&release.layout.piece(task(piece)))?.and_then(|bytes| checksummed::strip(&bytes)))
 }
 
 pub(super) fn put_piece(release: &Release, piece: u32, bytes: Vec<u8>) -> io::Result<()> {
-    release.put(&release.layout.piece(task(piece)), &sealed::seal(bytes))
+    release.put(&release.layout.piece(task(piece)), &checksummed::append(bytes))
 }
 
 /// What a piece's record says.
 fn describe(plan: &Plan, piece: u32, bytes: &[u8], previous: &Fetched) -> Result<Fetched> {
     let range = plan.piece_range(piece);
     // A chunk reads on to the end of its last gzip member, which may be many pieces later.
-    let last_cut = match plan.source.compression() {
-        Compression::Gzip => last_member_start(bytes).map_or(previous.last_cut, |at| range.start + at as u64),
+    let last_boundary = match plan.source.compression() {
+        Compression::Gzip => last_member_start(bytes).map_or(previous.last_boundary, |at| range.start + at as u64),
         _ => range.end.saturating_sub(LOOK_AHEAD_BYTES),
     };
-    let readable_cut = if last_cut + LOOK_AHEAD_BYTES <= range.end { last_cut } else { previous.last_cut };
+    let readable_boundary =
+        if last_boundary + LOOK_AHEAD_BYTES <= range.end { last_boundary } else { previous.last_boundary };
     let is_last = range.end == plan.source.size;
     Ok(Fetched {
         hash: checksum(bytes),
         sha1_state: if plan.source.sha1.is_some() { state_after(&previous.sha1_state, bytes)? } else { Vec::new() },
-        last_cut,
-        ready_chunks: plan.chunk_count().filter(|_| is_last).unwrap_or(plan.chunk_at(readable_cut)),
+        last_boundary,
+        ready_chunks: plan.chunk_count().filter(|_| is_last).unwrap_or(plan.chunk_at(readable_boundary)),
     })
 }

@@ -1,4 +1,4 @@
-//! Streams a source that cannot be cut into compressed pieces of whole lines.
+//! Streams a source that cannot be read in ranges, into compressed pieces of whole lines.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
@@ -7,18 +7,20 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use anyhow::{Context, Result, bail, ensure};
 use wikiparq_backend::store::Draft;
-use wikiparq_proto::sealed::Checksum;
+use wikiparq_proto::checksummed::Checksum;
+use wikiparq_proto::location::is_url;
 use wikiparq_proto::{Piece, Plan, Record, Stage, Step, now_ms};
+use wikiparq_release::{Access, Ledger, Release, ReleaseError};
 use wikiparq_tables::Error as TableError;
 use wikiparq_tables::dump::{HEAD_BYTES, Lines, sniff, text};
-use wikiparq_worker::{Access, JobError, Release, source};
+use wikiparq_worker::source;
 
 use super::{Feeder, lost_pieces};
-use crate::planner::{Goal, Ledger, Planner};
+use crate::planner::{Goal, Planner};
 use crate::source::checksum::Checked;
 use crate::source::dump::expansion;
 use crate::source::web::Pace;
-use crate::source::{BadDownload, Supply, is_pipe, is_url};
+use crate::source::{BadDownload, SourceHandle};
 
 /// Lines go from the thread that unpacks to the thread that packs in batches of this size.
 const BATCH_BYTES: usize = 1 << 20;
@@ -39,13 +41,16 @@ impl<R: Read> Read for Counted<'_, R> {
 }
 
 /// If a stream was read to its end before, reads it again and compares it all. Otherwise that happens as it goes on.
-pub(crate) fn compare_stream(release: &Release, plan: &Plan, supply: &Supply) -> Result<()> {
-    let (ledger, planner) = (Ledger::load(release, plan)?, Planner::new(plan, Goal::Partition));
+pub(crate) fn compare_stream(release: &Release, plan: &Plan, handle: &SourceHandle) -> Result<()> {
+    let ledger = Ledger::load(release, plan)?;
+    let planner = Planner::new(plan, Goal::Partition);
     let lost = lost_pieces(release, plan, &ledger, &BTreeSet::new())?;
     // If pieces are needed again, the stream is compared while they are stored.
     if planner.chunks(&ledger) == Some(ledger.count(Stage::whole(Step::Ingest))) && lost.is_empty() {
-        let (release, plan, supply) = (release.clone(), plan.clone(), supply.clone());
-        Feeder { release, plan, supply, window: Default::default(), lost, announce: Box::new(drop) }.ingest()?;
+        let release = release.clone();
+        let plan = plan.clone();
+        let handle = handle.clone();
+        Feeder { release, plan, handle, window: Default::default(), lost, announce: Box::new(drop) }.ingest()?;
     }
     Ok(())
 }
@@ -54,14 +59,15 @@ impl Feeder {
     /// Pieces that have a record are only compared, so this also shows that a pipe is the one that it was before.
     pub(super) fn ingest(&self) -> Result<()> {
         let (plan, (sender, receiver)) = (&self.plan, sync_channel(4));
-        let (location, size) = (&plan.source.location, plan.source.size);
-        let reader: Box<dyn Read> = if is_pipe(plan) {
-            self.supply
+        let location = &plan.source.location;
+        let size = plan.source.size;
+        let reader: Box<dyn Read> = if plan.is_pipe() {
+            self.handle
                 .take_pipe()
                 .context("the source was a pipe, and is needed again: pipe it into the same command")?
         } else if is_url(location) {
             let pieces = (0..=plan.piece_at(size - 1)).map(|piece| plan.piece_range(piece)).collect();
-            let download = self.supply.original(plan)?.read(pieces, Pace::Ahead, self.window.stop.clone());
+            let download = self.handle.source_file(plan)?.read(pieces, Pace::Ahead, self.window.stop.clone());
             Box::new(Checked::new(download, plan.source.sha1.clone()))
         } else {
             source::open(&self.release, plan, &Access::Unlimited, 0..size)?
@@ -70,21 +76,25 @@ impl Feeder {
             let packer = scope.spawn(|| self.pack(receiver));
             let unpacked = self.unpack(reader, sender);
             packer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            match unpacked.map_err(|error| JobError::in_file(location, error)) {
-                Err(error @ JobError::BadSource { .. }) if is_url(location) => bail!(BadDownload(error.to_string())),
+            match unpacked.map_err(|error| ReleaseError::in_file(location, error)) {
+                Err(error @ ReleaseError::BadSource { .. }) if is_url(location) => {
+                    bail!(BadDownload(error.to_string()))
+                }
                 other => Ok(other?),
             }
         })
     }
 
     fn unpack(&self, reader: impl Read, batches: SyncSender<Batch>) -> Result<(), TableError> {
-        let (read, mut head) = (Cell::new(0), Vec::new());
+        let read = Cell::new(0);
+        let mut head = Vec::new();
         let mut reader = Counted(reader, &read);
         reader.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
         let form = sniff(&head)?;
         let mut lines = Lines::new(text(head.chain(reader), form)?);
-        let (piece_bytes, mut held, mut text) =
-            (self.plan.chunk_size.saturating_mul(expansion(form.compression)), 0, Vec::new());
+        let piece_bytes = self.plan.chunk_size.saturating_mul(expansion(form.compression));
+        let mut held = 0;
+        let mut text = Vec::new();
         while let Some((_, line)) = lines.next(|_, offset| format!("byte {offset} of the text"))? {
             if held >= piece_bytes || text.len() >= BATCH_BYTES {
                 let ends = (held >= piece_bytes).then(|| (false, read.get())).inspect(|_| held = 0);
@@ -103,8 +113,11 @@ impl Feeder {
     }
 
     fn pack(&self, batches: Receiver<Batch>) -> Result<()> {
-        let (release, plan) = (&self.release, &self.plan);
-        let (ledger, mut text_offset, mut ready) = (Ledger::load(release, plan)?, 0, BTreeSet::new());
+        let release = &self.release;
+        let plan = &self.plan;
+        let ledger = Ledger::load(release, plan)?;
+        let mut text_offset = 0;
+        let mut ready = BTreeSet::new();
         for task in (0..).map(|index| Stage::whole(Step::Ingest).task(index)) {
             let known = ledger.get(task).and_then(|record| record.piece);
             let has_to_be_stored = known.is_none() || self.lost.contains(&task.index);
@@ -114,7 +127,8 @@ impl Feeder {
             let started = now_ms();
             let mut encoder =
                 has_to_be_stored.then(|| encoder(release.draft(&release.layout.piece(task)))).transpose()?;
-            let (mut hash, mut length) = (Checksum::new(), 0);
+            let mut hash = Checksum::new();
+            let mut length = 0;
             let (last, source_bytes) = loop {
                 let Ok(Batch { text, ends }) = batches.recv() else { return Ok(()) };
                 hash.update(&text);

@@ -6,10 +6,9 @@ use anyhow::{Result, ensure};
 use wikiparq_backend::in_parallel;
 use wikiparq_backend::store::optional;
 use wikiparq_proto::{Input, Layout, Record, Stage, Step, Task, now_ms};
-use wikiparq_worker::Access;
+use wikiparq_release::{Access, Ledger};
 
 use super::Feeder;
-use crate::planner::Ledger;
 
 const CHUNKS_AT_ONCE: usize = 3;
 
@@ -21,8 +20,10 @@ impl Feeder {
     }
 
     fn upload_chunk(&self, task: Task) -> Result<()> {
-        let (chunk, started) = (&self.plan.chunks[task.index as usize], now_ms());
-        let (store, mut drafts) = (Access::Unlimited.store(&self.plan.source.location)?, Vec::new());
+        let chunk = &self.plan.chunks[task.index as usize];
+        let started = now_ms();
+        let store = Access::Unlimited.store(&self.plan.source.location)?;
+        let mut drafts = Vec::new();
         for table in self.plan.processed_tables().filter(|&table| self.plan.builds(table)) {
             let path = Layout::processed_chunk(
                 (self.plan.input() == Input::Processed).then_some(chunk.set()),

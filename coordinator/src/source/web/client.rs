@@ -5,17 +5,24 @@ use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use backon::{BlockingRetryable, ExponentialBuilder};
 use itertools::Itertools;
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, Response};
 use reqwest::header::{HeaderName, RANGE, RETRY_AFTER};
 use url::Url;
-use wikiparq_backend::telemetry::metrics::{Service, count_retry};
+use wikiparq_backend::retry::{Limit, Patience, Verdict};
+use wikiparq_backend::telemetry::metrics::Service;
 use wikiparq_backend::{in_parallel, with_causes};
 
-/// Attempts in a row that may fail without bringing a byte.
-const RETRIES: usize = 8;
+/// It counts the attempts in a row that fail without bringing a byte.
+const PATIENCE: Patience = Patience {
+    service: Some(Service::Source),
+    first_pause: Duration::from_millis(250),
+    longest_pause: Duration::from_secs(30),
+    limit: Limit::Retries(8),
+    warns_after: Duration::ZERO,
+    warns_every: Duration::ZERO,
+};
 /// While other mirrors may answer, one gets this long for a small request, and one more try.
 const HASTY_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_TEXT: u64 = 16 << 20;
@@ -37,12 +44,17 @@ pub(crate) struct Web {
 pub(super) struct Refused(StatusCode);
 
 /// Why a request failed, by what to do next.
+#[derive(Debug, thiserror::Error)]
 pub(super) enum Fault {
     /// Try again, after the time that the server asks for if it does.
+    #[error("{0}")]
     Passing(String, Option<Duration>),
+    #[error("404 Not Found")]
     Missing,
     /// An empty file has no range at all.
+    #[error("the file has shrunk on the server: use --restart")]
     OutOfRange,
+    #[error(transparent)]
     Final(anyhow::Error),
 }
 
@@ -107,28 +119,16 @@ impl Web {
 
     /// Runs `attempt` until it succeeds or fails for good. A missing file is `None`.
     fn patiently<T>(&self, url: &Url, attempt: impl FnMut() -> Result<T, Fault>) -> Result<Option<T>> {
-        let backoff = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(250))
-            .with_max_delay(Duration::from_secs(30))
-            .with_max_times(if self.is_hasty { 1 } else { RETRIES });
-        let result = attempt
-            .retry(backoff)
-            .when(|fault| matches!(fault, Fault::Passing(_, asked) if !self.is_hasty || *asked < Some(HASTY_TIMEOUT)))
-            .notify(|fault, delay| {
-                count_retry(Service::Source);
-                if let Fault::Passing(cause, asked) = fault {
-                    let pause = delay.max(asked.unwrap_or_default());
-                    tracing::warn!("{}: {cause}; trying again in {pause:.1?}", public(url));
-                    std::thread::sleep(pause - delay);
-                }
-            })
-            .call();
-        match result {
+        let patience = if self.is_hasty { Patience { limit: Limit::Retries(1), ..PATIENCE } } else { PATIENCE };
+        let judge = |fault: &Fault| match *fault {
+            Fault::Passing(_, asked) if !self.is_hasty || asked < Some(HASTY_TIMEOUT) => Verdict::Passing(asked),
+            _ => Verdict::Final,
+        };
+        match patience.retry_blocking(|| public(url), judge, attempt) {
             Ok(value) => Ok(Some(value)),
             Err(Fault::Missing) => Ok(None),
-            Err(Fault::OutOfRange) => Err(anyhow!("{}: the file has shrunk on the server: use --restart", public(url))),
-            Err(Fault::Passing(cause, _)) => Err(anyhow!("{}: {cause}", public(url))),
             Err(Fault::Final(error)) => Err(error.context(public(url))),
+            Err(fault) => Err(anyhow!("{}: {fault}", public(url))),
         }
     }
 

@@ -98,7 +98,8 @@ impl Download {
         let shared = Arc::new(Shared { mirrors: mirrors.to_vec(), ranges, pace, stop, state, changed: Condvar::new() });
         for (mirror, file) in mirrors.iter().enumerate() {
             for _ in 0..if file.serves_ranges && pace == Pace::Ahead { CONNECTIONS } else { 1 } {
-                let (shared, span) = (shared.clone(), Span::current());
+                let shared = shared.clone();
+                let span = Span::current();
                 std::thread::spawn(move || span.in_scope(|| shared.connect(mirror)));
             }
         }
@@ -115,12 +116,14 @@ impl Iterator for Download {
         state.is_waiting = true;
         self.shared.changed.notify_all();
         loop {
-            let (is_stopped, has_failed) = (self.shared.stop.load(Relaxed), state.in_use() == 0);
+            let is_stopped = self.shared.stop.load(Relaxed);
+            let has_failed = state.in_use() == 0;
             match state.taken.get_mut(&index) {
                 Some(Taken::Arrived(bytes)) => {
                     let bytes = std::mem::take(bytes);
                     state.taken.remove(&index);
-                    (state.next, state.is_waiting) = (index + 1, false);
+                    state.next = index + 1;
+                    state.is_waiting = false;
                     self.shared.changed.notify_all();
                     return Some(Ok(bytes.into()));
                 }
@@ -195,7 +198,8 @@ impl Shared {
                 } else {
                     state.is_waiting.into()
                 };
-                let (next, patience) = (state.next, OVERDUE_FACTOR * state.last_took[mirror] + OVERDUE_SLACK);
+                let next = state.next;
+                let patience = OVERDUE_FACTOR * state.last_took[mirror] + OVERDUE_SLACK;
                 if let Some(index) =
                     (next..self.ranges.len().min(next + ahead)).find(|index| !state.taken.contains_key(index))
                 {

@@ -12,11 +12,15 @@ use reqwest::blocking::Response;
 use reqwest::header::{CONTENT_RANGE, ETAG, LAST_MODIFIED};
 use tracing::warn;
 use url::Url;
+use wikiparq_tables::dump::HEAD_BYTES;
 
 use super::client::{Fault, Web, header, public};
 
 /// A connection looks whether its range is still wanted after this many bytes.
 const STEP_BYTES: u64 = 256 << 10;
+
+/// A head that differs this often is taken as it last came.
+const HEAD_ATTEMPTS: usize = 4;
 
 /// What a server has said of a file.
 #[derive(Clone)]
@@ -90,6 +94,23 @@ impl RemoteFile {
     }
 }
 
+/// A file, and a head that it has given twice in a row.
+pub(crate) fn probe_twice(web: &Web, url: &Url) -> Result<(RemoteFile, Bytes)> {
+    let (file, head) = RemoteFile::probe(web, url, HEAD_BYTES)?;
+    Ok((file, confirmed(web, url, head)?))
+}
+
+/// Asks for a file's head again until it comes the same twice.
+pub(crate) fn confirmed(web: &Web, url: &Url, mut head: Bytes) -> Result<Bytes> {
+    for _ in 1..HEAD_ATTEMPTS {
+        let again = RemoteFile::probe(web, url, HEAD_BYTES)?.1;
+        if std::mem::replace(&mut head, again) == head {
+            break;
+        }
+    }
+    Ok(head)
+}
+
 /// Reads one range of a file after another.
 pub(super) struct Connection<'a> {
     file: &'a RemoteFile,
@@ -104,7 +125,8 @@ impl<'a> Connection<'a> {
 
     /// `None` if the range stops being wanted. A connection that is cut goes on from the last byte that it brought.
     pub(super) fn read(&mut self, range: Range<u64>, is_wanted: impl Fn() -> bool) -> Result<Option<Vec<u8>>> {
-        let (file, length) = (self.file, (range.end - range.start) as usize);
+        let file = self.file;
+        let length = (range.end - range.start) as usize;
         let mut bytes = Vec::with_capacity(length);
         while bytes.len() < length {
             let goes_on = file.web.insistently(&file.url, || {
@@ -126,7 +148,8 @@ impl<'a> Connection<'a> {
         if !is_wanted() {
             return Ok(false);
         }
-        let (mut response, mut offset) = (self.open(&range)?, range.start);
+        let mut response = self.open(&range)?;
+        let mut offset = range.start;
         while offset < range.end {
             if !is_wanted() {
                 return Ok(false);
@@ -148,7 +171,8 @@ impl<'a> Connection<'a> {
     /// A response whose next byte is the range's first.
     fn open(&mut self, range: &Range<u64>) -> Result<Response, Fault> {
         if self.file.serves_ranges {
-            let (response, expected) = (self.file.get(Some(range.clone()))?, format!("bytes {}-", range.start));
+            let response = self.file.get(Some(range.clone()))?;
+            let expected = format!("bytes {}-", range.start);
             if !header(&response, CONTENT_RANGE).is_some_and(|sent| sent.starts_with(&expected)) {
                 return Err(Fault::Passing("the server sent another range than was asked for".into(), None));
             }

@@ -7,4 +7,4 @@ pub(crate) mod site;
 
 pub(super) use self::client::{Web, public};
 pub(super) use self::download::{CONNECTIONS, Download, Pace};
-pub(super) use self::file::RemoteFile;
+pub(super) use self::file::{RemoteFile, confirmed, probe_twice};

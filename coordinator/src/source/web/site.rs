@@ -8,10 +8,11 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 use tracing::{info, warn};
 use url::Url;
+use wikiparq_proto::location::file_name;
 
 use super::client::{Refused, Web, public};
 use super::file::RemoteFile;
-use crate::source::{date_of, file_name};
+use crate::source::names::date_of;
 
 /// The official site.
 pub(crate) const OFFICIAL: &str = "https://dumps.wikimedia.org/wikidatawiki/entities/";
@@ -22,7 +23,8 @@ const MAX_DAYS_LATER: i64 = 14;
 
 /// How a dump's file is compressed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, clap::ValueEnum)]
-pub(crate) enum Format {
+#[allow(missing_docs, reason = "clap would show them as help")]
+pub enum Format {
     Gz,
     Bz2,
 }
@@ -126,7 +128,8 @@ impl Search<'_> {
         let mut given = mirror.clone();
         given.set_path(&format!("{}/", mirror.path().trim_end_matches('/')));
         let below = (!given.path().ends_with("/entities/")).then(|| given.join(ENTITIES)).transpose()?;
-        let (mut passed_over, mut has_listing) = (Vec::new(), false);
+        let mut passed_over = Vec::new();
+        let mut has_listing = false;
         for root in below.into_iter().chain([given]) {
             let listing = self.listing(&root)?;
             has_listing |= listing.is_some();
@@ -227,7 +230,7 @@ fn sum_of(name: &str, sums: &str) -> Option<String> {
 }
 
 /// The SHA-1 that stands beside an official dump.
-pub(crate) fn published_checksum(web: &Web, dump: &Url) -> Result<Option<String>> {
+pub(crate) fn listed_checksum(web: &Web, dump: &Url) -> Result<Option<String>> {
     let name = file_name(dump.path());
     let (Some(date), true) = date_of(name) else { return Ok(None) };
     Ok(web.text(&dump.join(&checksum_file(&date))?)?.and_then(|sums| sum_of(name, &sums)))

@@ -5,10 +5,9 @@ use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use serde_json::{Value, json};
-use wikiparq::planner::Ledger;
 use wikiparq_backend::store::{Folder, Store};
 use wikiparq_proto::{Layout, Plan, Set, Stage, Step, Table};
-use wikiparq_worker::Release;
+use wikiparq_release::{Ledger, Release};
 
 use super::services::Files;
 

@@ -14,11 +14,11 @@ use anyhow::Result;
 use fastrand::Rng;
 use strum::VariantArray;
 use wikiparq::driver::{Driver, Ending};
-use wikiparq::finish::{Pointer, promote};
 use wikiparq::planner::Goal;
 use wikiparq_backend::queue::Queue;
-use wikiparq_proto::{Job, LATEST, Message, Plan, Set, sealed};
-use wikiparq_worker::{Access, Attempt, Release, Worker};
+use wikiparq_proto::{Job, LATEST, Message, Plan, Set, checksummed};
+use wikiparq_release::{Access, Pointer, Release, promote};
+use wikiparq_worker::{Attempt, Worker};
 
 use self::cases::{CASES, Case, DUMP, parts_among};
 use self::services::{Files, Services, World};
@@ -29,7 +29,7 @@ use crate::seeds::for_each_seed;
 const MAX_TURNS: u32 = 100_000;
 /// After this many of its turns without a reply a coordinator lists the ledger, and then publishes its jobs again.
 const LIST_AFTER: u32 = 20;
-const REPUBLISH_AFTER: u32 = 50;
+const RESEND_AFTER: u32 = 50;
 
 #[test]
 fn a_thousand_disturbed_releases_have_the_bytes_of_an_undisturbed_one() {
@@ -219,7 +219,7 @@ impl Simulation {
         let has_broker = self.has_two_coordinators || self.services.world().weather.has_struck(Fault::LostMessage);
         if *silent_turns >= LIST_AFTER && driver.refresh()? {
             *silent_turns = 0;
-        } else if *silent_turns >= REPUBLISH_AFTER && has_broker && queue.depth()?.ready == 0 {
+        } else if *silent_turns >= RESEND_AFTER && has_broker && queue.depth()?.ready == 0 {
             self.tell("a coordinator publishes its jobs again".into());
             driver.start_over()?;
             *silent_turns = 0;
@@ -228,7 +228,7 @@ impl Simulation {
     }
 
     fn store_plan(&self) {
-        self.services.world().files.insert(self.release.layout.plan(), sealed::encode(&self.plan).into());
+        self.services.world().files.insert(self.release.layout.plan(), checksummed::encode(&self.plan).into());
     }
 
     fn strikes(&self, fault: Fault) -> bool {

@@ -81,7 +81,7 @@ impl Store for Services {
     }
 
     fn commit(&self, drafts: Vec<Box<dyn Draft>>) -> io::Result<()> {
-        drafts.into_iter().try_for_each(Draft::publish)?;
+        drafts.into_iter().try_for_each(Draft::make_visible)?;
         // The answer may be lost too.
         self.call().map(drop)
     }
@@ -121,7 +121,7 @@ impl Write for Upload {
 }
 
 impl Draft for Upload {
-    fn publish(self: Box<Self>) -> io::Result<()> {
+    fn make_visible(self: Box<Self>) -> io::Result<()> {
         let mut world = self.services.world();
         let result = world.weather.call();
         if result.is_ok() {
@@ -145,7 +145,7 @@ fn send<T: Clone>(weather: &mut Weather, queue: &mut VecDeque<T>, message: T) {
 }
 
 impl Queue for Services {
-    fn publish(&self, _: u32, envelopes: Vec<Envelope>) -> io::Result<()> {
+    fn send(&self, _: u32, envelopes: Vec<Envelope>) -> io::Result<()> {
         for envelope in envelopes {
             let World { weather, jobs, .. } = &mut *self.call()?;
             send(weather, jobs, (envelope, 1));

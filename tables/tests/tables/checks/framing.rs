@@ -25,13 +25,13 @@ pub(crate) fn check(source: &[u8], step: usize) {
     {
         assert!(whole.as_ref().is_ok_and(|whole| *whole == expected), "zlib reads it otherwise");
     }
-    if let Ok(Some(texts)) = cut(source, form.compression, (0..source.len()).step_by(step)) {
+    if let Ok(Some(texts)) = chunk_texts(source, form.compression, (0..source.len()).step_by(step)) {
         assert!(texts.concat() == whole.expect("chunks took a source that is bad"), "the text differs");
     }
 }
 
 /// The texts of the chunks that begin at `starts`, unless their frames do not tile the source.
-pub(crate) fn cut(
+pub(crate) fn chunk_texts(
     source: &[u8],
     compression: Compression,
     starts: impl Iterator<Item = usize> + Clone,

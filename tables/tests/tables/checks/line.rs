@@ -7,12 +7,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Map, Value};
+use wikiparq_proto::tables::unmapped;
 use wikiparq_proto::{Plan, Set, Table, Tallies};
-use wikiparq_tables::Parser;
 use wikiparq_tables::parquet::{Encoder, IdRange, Reader, Wanted, Writer};
-use wikiparq_tables::rows::{Record, records};
-use wikiparq_tables::schema::{columns, unmapped};
-use wikiparq_tables::scratch::{Cut, Run};
+use wikiparq_tables::rows::{Bundle, bundles};
+use wikiparq_tables::sort::{BlockRows, Run};
+use wikiparq_tables::{Flusher, Parser};
 
 /// A row's id and its values.
 pub(crate) type Row = (String, Map<String, Value>);
@@ -20,7 +20,7 @@ pub(crate) type Row = (String, Map<String, Value>);
 /// The parser agrees with serde_json on each line, counts its rows rightly, and they survive Parquet.
 pub(crate) fn check(text: &[u8]) {
     let plan = Plan::default();
-    let (mut parser, mut run) = (Parser::new(&plan), Run::new(&plan, 0));
+    let (mut parser, mut run) = (Parser::new(&plan), Run::default());
     for line in text.split(|&byte| byte == b'\n') {
         match parser.line(line, &mut run) {
             Ok(()) => assert!(is_json(line), "it took what is not JSON: {}", line.escape_ascii()),
@@ -33,13 +33,13 @@ pub(crate) fn check(text: &[u8]) {
         }
     }
     let mut flushed = Tallies::default();
-    let sink = &mut |set, table, key: &str, cut: Cut| {
-        flushed.of(set, table).parsed += u64::from(cut.rows);
-        check_block(table, key, cut);
+    let sink = &mut |set, table, key: &str, block: BlockRows| {
+        flushed.of(set, table).parsed += u64::from(block.rows);
+        check_block(table, key, block);
         Ok(())
     };
-    run.flush(sink).unwrap();
-    for (set, table) in Set::ALL.into_iter().flat_map(|set| Table::PUBLIC.map(|table| (set, table))) {
+    Flusher::new(&plan, 0, sink).flush(&mut run).unwrap();
+    for (set, table) in Set::ALL.into_iter().flat_map(|set| Table::public().map(move |table| (set, table))) {
         assert_eq!(flushed.get(set, table).expected(), run.tallies.get(set, table).expected(), "{set} {table}");
     }
 }
@@ -58,9 +58,9 @@ fn is_json(line: &[u8]) -> bool {
     }
 }
 
-fn check_block(table: Table, key: &str, cut: Cut) {
-    let rows: Vec<Row> = records(cut.packed).flat_map(|record| rows_of(table, record)).collect();
-    assert_eq!(rows.len(), cut.rows as usize);
+fn check_block(table: Table, key: &str, block: BlockRows) {
+    let rows: Vec<Row> = bundles(block.packed).flat_map(|bundle| rows_of(table, bundle)).collect();
+    assert_eq!(rows.len(), block.rows as usize);
     assert!(rows.is_sorted_by_key(|(id, _)| id));
     if table == Table::Unmapped {
         for (_, row) in &rows {
@@ -68,22 +68,22 @@ fn check_block(table: Table, key: &str, cut: Cut) {
             assert!(serde_json::from_str::<IgnoredAny>(json).is_ok(), "{json}");
         }
     }
-    let file = Reader::open(write(table, key, records(cut.packed))).unwrap();
+    let file = Reader::open(write(table, key, bundles(block.packed))).unwrap();
     assert_eq!(read(table, &file, &IdRange::default()), rows, "{table}");
 }
 
-pub(crate) fn rows_of(table: Table, record: Record) -> Vec<Row> {
-    record.rows().map(|row| (record.id_text(), row.to_json(columns(table)))).collect()
+pub(crate) fn rows_of(table: Table, bundle: Bundle) -> Vec<Row> {
+    bundle.rows().map(|row| (bundle.id_text(), row.to_json(table.columns()))).collect()
 }
 
-/// A Parquet file of these records.
-pub(crate) fn write<'a>(table: Table, key: &str, records: impl Iterator<Item = Record<'a>>) -> Arc<Bytes> {
+/// A Parquet file of these bundles.
+pub(crate) fn write<'a>(table: Table, key: &str, bundles: impl Iterator<Item = Bundle<'a>>) -> Arc<Bytes> {
     // As in a job, one encoder serves many files.
     thread_local!(static ENCODERS: RefCell<HashMap<Table, Encoder>> = RefCell::default());
     ENCODERS.with_borrow_mut(|encoders| {
-        let encoder = encoders.entry(table).or_insert_with(|| Encoder::new(columns(table)).unwrap());
+        let encoder = encoders.entry(table).or_insert_with(|| Encoder::new(table.columns()).unwrap());
         let mut writer = Writer::new(encoder, key, Vec::new()).unwrap();
-        records.for_each(|record| writer.push(encoder, record).unwrap());
+        bundles.for_each(|bundle| writer.push(encoder, bundle).unwrap());
         Arc::new(writer.finish(encoder).unwrap().out.into())
     })
 }
@@ -91,10 +91,10 @@ pub(crate) fn write<'a>(table: Table, key: &str, records: impl Iterator<Item = R
 /// The wanted rows of a Parquet file, as the parquet crate decodes them.
 pub(crate) fn read(table: Table, file: &Reader, wanted: &dyn Wanted) -> Vec<Row> {
     let mut rows = Vec::new();
-    let emit = &mut |record: Record| {
-        rows.extend(rows_of(table, record));
+    let emit = &mut |bundle: Bundle| {
+        rows.extend(rows_of(table, bundle));
         Ok(())
     };
-    file.scan(columns(table), wanted, emit).unwrap();
+    file.scan(table.columns(), wanted, emit).unwrap();
     rows
 }

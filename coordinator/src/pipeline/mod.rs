@@ -1,0 +1,20 @@
+//! Makes a release, in a straight line: resolve the source, plan, admit, drive, promote.
+//!
+//! `start.rs` has the line itself, and each step has a file. `resume.rs` and `subset.rs` join it at `carry_out`.
+
+mod admit;
+mod carry_out;
+mod conclude;
+mod coordinator;
+mod drive;
+mod dry_run;
+mod heartbeat;
+mod outcome;
+mod resolve;
+mod resume;
+mod start;
+mod subset;
+
+pub use self::coordinator::{Coordinator, Observer};
+pub use self::outcome::{DryRun, Forecast, Outcome, Released};
+pub use self::subset::SubsetRequest;

@@ -1,0 +1,85 @@
+//! A release as its readers see it: by its manifest alone.
+
+use anyhow::{Result, bail, ensure};
+use wikiparq_proto::FORMAT_VERSION;
+use wikiparq_proto::manifest::{File, Manifest};
+
+use crate::{Release, StoredFile};
+
+/// A promoted release.
+pub struct Promoted {
+    /// Where it is.
+    pub release: Release,
+    /// What it has.
+    pub manifest: Manifest,
+}
+
+/// What a release's folder has in the manifest's place.
+pub enum Inspected {
+    /// No file.
+    Nothing,
+    /// A sound manifest.
+    Readable(Box<Promoted>),
+    /// wikiparq wrote it, and it has been cut or changed since.
+    Damaged(String),
+    /// It is another program's, or a later wikiparq's.
+    Foreign(String),
+}
+
+impl Inspected {
+    /// Reads the manifest, and judges it.
+    pub fn of(release: &Release) -> Result<Inspected> {
+        let path = release.layout.manifest();
+        let Some(json) = release.get(&path)? else { return Ok(Inspected::Nothing) };
+        let cause = match Manifest::parse(&json) {
+            Ok(manifest) => return Ok(Inspected::Readable(Box::new(Promoted { release: release.clone(), manifest }))),
+            Err(error) => format!("{path}: {error}"),
+        };
+        let is_ours = match serde_json::from_slice::<serde_json::Value>(&json) {
+            Ok(other) => other["format_version"] == FORMAT_VERSION,
+            Err(_) => json.starts_with(b"{\n  \"format_version\"") || release.has(&release.layout.plan())?,
+        };
+        Ok(if is_ours { Inspected::Damaged(cause) } else { Inspected::Foreign(cause) })
+    }
+
+    /// The release, if its manifest is sound.
+    pub fn readable(self) -> Option<Promoted> {
+        if let Inspected::Readable(promoted) = self { Some(*promoted) } else { None }
+    }
+}
+
+impl Promoted {
+    /// `None` if it has not been promoted.
+    pub fn find(release: &Release) -> Result<Option<Promoted>> {
+        let name = release.layout.name();
+        match Inspected::of(release)? {
+            Inspected::Damaged(cause) => {
+                bail!("{cause}. Make {name} again with --restart, or `wikiparq delete {name}`")
+            }
+            Inspected::Foreign(cause) => bail!(cause),
+            other => Ok(other.readable()),
+        }
+    }
+
+    /// Whether it is a download that lacks files, or lies under another name than it was made for.
+    pub fn is_copy(&self) -> bool {
+        self.manifest.is_partial_copy || self.manifest.name != self.release.layout.name()
+    }
+
+    /// Refuses a copy in which an absent row may only not have been downloaded.
+    pub fn check_whole(&self) -> Result<()> {
+        let name = self.release.layout.name();
+        ensure!(!self.manifest.is_partial_copy, "{name} is a copy of only some files: download the others first");
+        Ok(())
+    }
+
+    /// How many files are worth reading at once, with so many threads.
+    pub(crate) fn parallelism(&self, threads: usize) -> usize {
+        threads.max(self.release.store.concurrency())
+    }
+
+    /// One of its parts, to read.
+    pub fn file(&self, file: &File) -> StoredFile {
+        StoredFile::of(&self.release.store, &file.to_part(&self.release.layout))
+    }
+}

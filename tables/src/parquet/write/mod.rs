@@ -1,0 +1,16 @@
+//! Packed rows to Parquet.
+//!
+//! The parquet crate writes the indexes and the footer. The pages are encoded here, straight from packed rows,
+//! because its writer takes Arrow arrays and pays for every null in them.
+
+mod batch;
+mod bounds;
+mod column;
+mod encoder;
+mod hybrid;
+mod levels;
+mod page;
+mod writer;
+
+pub use encoder::Encoder;
+pub use writer::{Writer, Written};
