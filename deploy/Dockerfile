@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t wikiparq:0.3.0 .
-ARG RUST_IMAGE=rust:1.95-bookworm
+ARG RUST_IMAGE=rust:1.100-bookworm
 ARG BASE_IMAGE=debian:bookworm-slim
 
 FROM $RUST_IMAGE AS build
