@@ -2,7 +2,7 @@
 //!
 //! `cargo run --release --example utilisation`
 //!
-//! A worker is busy while it holds a job. Jobs are taken in the order in which they were published. The constants
+//! A worker is busy while it holds a job. Jobs are taken in the order in which they were sent. The constants
 //! and [`shape`] are the assumptions: none of it was measured on a cluster.
 
 use std::cmp::Reverse;
@@ -29,17 +29,18 @@ const JITTER: f64 = 0.2;
 const PARTITION_PER_GB: f64 = 1.9;
 const JOIN_PER_GB: f64 = 0.02;
 const SURVEY_PER_BLOCK: f64 = 1e-6;
-/// Counting the ids that have `en` and `mul` terms.
+/// The seconds to count the ids that have `en` and `mul` terms.
 const COVERAGE: f64 = 3.0;
 
 // S3 and the broker.
 const REQUEST_SECONDS: f64 = 0.03;
 const REQUESTS_AT_ONCE: f64 = 16.0;
 const SIDECARS_AT_ONCE: f64 = 96.0;
-/// One after another: the record and the plan twice, the assignment, the commit, the record and the reply.
+/// A job's requests, made one after another: the record and the plan twice, the assignment, the commit, the record and
+/// the reply.
 const REQUESTS_PER_JOB: f64 = 8.0;
 const BYTES_PER_SECOND: f64 = 100e6;
-/// JSON to gzip, and packed rows to scratch or Parquet.
+/// Compression ratios: JSON to gzip, and packed rows to scratch or Parquet.
 const GZIP_RATIO: f64 = 12.0;
 const SCRATCH_RATIO: f64 = 3.5;
 
@@ -89,7 +90,7 @@ fn sorts(stage: Stage) -> Vec<f64> {
     share_out(parts.collect(), |&bytes| bytes as u64).iter().map(|job| job.iter().sum()).collect()
 }
 
-/// Ranges of refs, by eight batches of languages.
+/// The number of join jobs: each range of refs meets eight batches of languages.
 fn joins(set: Set) -> usize {
     8 * sorts(Stage::of(set, Table::Refs, Step::Sort)).len()
 }
@@ -125,8 +126,8 @@ fn simulate(task: Task, counts_transfers: bool) -> (f64, Record) {
             let bytes = sorts(stage)[task.index as usize];
             (sort_per_gb * bytes / packed_share / 1e9 + transfer(2.0 * bytes / SCRATCH_RATIO), 0)
         }
-        // Its folders are listed side by side, a thousand files at a time, and then all are deleted at once. Those
-        // requests are ten times as slow as others. The claims' scratch goes with the refs'.
+        // The scratch folders are listed side by side, a thousand files at a time, and then all are deleted at once.
+        // Those requests are ten times as slow as others. The claims' scratch goes with the refs'.
         Step::Seal => {
             let rounds = if table == Table::Claims { 0.0 } else { (writers / 1000.0).ceil() + 1.0 };
             (requests(sorts(stage).len() as f64) + rounds * 10.0 * REQUEST_SECONDS, 0)

@@ -3,16 +3,16 @@
 use wikiparq_backend::queue::BrokerUrl;
 use wikiparq_worker::{Capacity, threads_or_cores};
 
-/// None of it changes a release's bytes.
+/// How a coordinator runs its jobs. No setting changes a release's bytes.
 #[derive(Clone)]
 pub struct Settings {
     /// The RabbitMQ that workers take jobs from. Without one, jobs run in this process.
     pub broker: Option<BrokerUrl>,
     /// How many jobs this process runs at once.
     pub capacity: Capacity,
-    /// How many files it reads at once to choose a subset.
+    /// How many files are read at once to choose a subset.
     pub threads: usize,
-    /// Whether anybody reads its gauges.
+    /// Whether metrics are served, so that the gauges have to be kept up to date.
     pub exports_metrics: bool,
 }
 

@@ -11,7 +11,7 @@ use crate::{ReleaseError, Result};
 pub enum Access {
     /// Anything: the jobs come from this very process.
     Unlimited,
-    /// What lies under one of these. If there are none: any bucket, and no local path.
+    /// Only what lies under one of these locations. If there are none: any bucket, and no local path.
     Under(Vec<Location>),
     /// This store, whatever is asked for.
     Only(Arc<dyn Store>),

@@ -11,13 +11,14 @@ use wikiparq_tables::Error as TableError;
 /// The result of a job, or of anything else that reads or writes a release's files.
 pub type Result<T, E = ReleaseError> = std::result::Result<T, E>;
 
-/// More would not fit in a broker's message.
+/// A failure names at most this many damaged tasks. More would not fit in a broker's message.
 const MAX_WRITERS: usize = 100_000;
 
-/// A worker deals only with [`ReleaseError::Transient`] itself, and tells its coordinator of the rest.
+/// An error in work on a release. A worker deals only with [`ReleaseError::Transient`] itself, and tells its
+/// coordinator of the rest.
 #[derive(Debug, thiserror::Error)]
 pub enum ReleaseError {
-    /// A service is away. Try again.
+    /// A service cannot be reached. Try again.
     #[error("{0}")]
     Transient(String),
     /// Trying again cannot help.
@@ -26,7 +27,7 @@ pub enum ReleaseError {
     /// The source is bad, if the chunk began where it should, and was fetched without a fault.
     #[error("{cause}")]
     BadSource {
-        /// With the file and the place.
+        /// The fault, with the file and the place in it.
         cause: String,
         /// The bit at which the chunk began, and the byte up to which it read, if it got that far.
         read: Option<(u64, u64)>,
@@ -36,10 +37,10 @@ pub enum ReleaseError {
     Damaged {
         /// The tasks to do again.
         writers: BTreeSet<Task>,
-        /// With the first file.
+        /// What is wrong with the first damaged file.
         cause: String,
     },
-    /// It needs a task that is not done.
+    /// The job needs a task that is not done.
     #[error("{0} is not done")]
     Early(Task),
     /// The release has been cancelled, restarted or deleted.
@@ -48,7 +49,7 @@ pub enum ReleaseError {
 }
 
 impl ReleaseError {
-    /// What `writer` wrote is missing or has changed.
+    /// The error for a file that `writer` wrote, and that is missing or has changed.
     pub fn damaged(writer: Task, cause: String) -> ReleaseError {
         ReleaseError::Damaged { writers: BTreeSet::from([writer]), cause }
     }
@@ -73,7 +74,7 @@ impl ReleaseError {
         }
     }
 
-    /// What the coordinator is told.
+    /// Turns the error into the failure that the coordinator is told of.
     pub fn into_failure(self, task: Task, worker: &str, attempts: u32) -> Failure {
         let cause = self.to_string();
         let (kind, inputs, read) = match self {

@@ -26,7 +26,7 @@ impl<W> Hashed<W> {
         self.footer = Some((self.size, Box::default()));
     }
 
-    /// All that has been written since [`Hashed::begin_footer`].
+    /// The place and checksum of all that has been written since [`Hashed::begin_footer`].
     pub fn footer(&self) -> Option<Footer> {
         let (offset, checksum) = self.footer.as_ref()?;
         Some(Footer { offset: *offset, length: (self.size - offset) as u32, checksum: checksum.digest() })
@@ -47,7 +47,7 @@ impl<W: Write> Write for Hashed<W> {
         Ok(bytes.len())
     }
 
-    /// A draft is flushed when it is committed.
+    /// Does nothing, because a draft is flushed when it is committed.
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }

@@ -5,12 +5,12 @@ use std::fmt::Display;
 use itertools::Itertools;
 use wikiparq_proto::Plan;
 
-/// `1,234,567`.
+/// A number, as in `1,234,567`.
 pub fn count(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
 }
 
-/// `1 chunk`, `2 chunks`, `3 entities`.
+/// A number with its noun: `1 chunk`, `2 chunks`, `3 entities`.
 pub fn counted(number: impl Into<u64>, noun: &str) -> String {
     match (number.into(), noun.strip_suffix('y')) {
         (1, _) => format!("1 {noun}"),
@@ -24,12 +24,12 @@ pub fn chunks(plan: &Plan) -> String {
     plan.chunk_count().map_or("one stream".to_owned(), |count| counted(count, "chunk"))
 }
 
-/// `1.5 GB`.
+/// A size, as in `1.5 GB`.
 pub fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).display().si().to_string()
 }
 
-/// `3 minutes`.
+/// A duration, as in `3 minutes`.
 pub fn duration(seconds: f64) -> String {
     if seconds < 60.0 {
         return format!("{seconds:.1} s");
@@ -58,7 +58,7 @@ pub fn left(paths: &[String]) -> Option<String> {
     (!paths.is_empty()).then(|| format!("Left what wikiparq did not write: {paths}"))
 }
 
-/// A word of a command that a user may paste into a shell.
+/// Quotes a word of a command that a user may paste into a shell.
 pub fn shell(word: &str) -> String {
     // No path or name holds the zero byte that cannot be quoted.
     shlex::try_quote(word).unwrap_or_default().into_owned()

@@ -7,7 +7,7 @@ use wikiparq_proto::{Fetched, Notes, Plan, Record, Set, Stage, Step, Table, Tall
 
 use crate::{Release, Result};
 
-/// What is done.
+/// The records of a release's finished tasks.
 #[derive(Clone, Default)]
 pub struct Ledger {
     stages: BTreeMap<Stage, Done>,
@@ -29,7 +29,7 @@ impl Ledger {
         Ok(ledger)
     }
 
-    /// Reads the records that it does not have yet.
+    /// Reads the records that are not in memory yet.
     pub fn refresh(&mut self, release: &Release, plan: &Plan) -> Result<()> {
         let plan = plan.id();
         let mut unknown = Vec::new();
@@ -61,7 +61,7 @@ impl Ledger {
         }
     }
 
-    /// Takes a task for not done, though it has a record. It must have counted no rows.
+    /// Treats a task as not done, though the store has its record. The task must have counted no rows.
     pub fn forget(&mut self, task: Task) {
         if let Some(done) = self.stages.get_mut(&task.stage) {
             done.records.remove(&task.index);
@@ -104,7 +104,7 @@ impl Ledger {
         self.stages.get(&stage).map_or(0, |done| done.records.len() as u32)
     }
 
-    /// How many are done from the first on, without a gap.
+    /// How many of a stage's tasks are done from the first on, without a gap.
     pub fn leading(&self, stage: Stage) -> u32 {
         self.stages.get(&stage).map_or(0, |done| done.leading)
     }

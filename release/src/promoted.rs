@@ -8,9 +8,9 @@ use crate::{Release, StoredFile};
 
 /// A promoted release.
 pub struct Promoted {
-    /// Where it is.
+    /// The release's store and paths.
     pub release: Release,
-    /// What it has.
+    /// The release's files, counts and options.
     pub manifest: Manifest,
 }
 
@@ -20,9 +20,9 @@ pub enum Inspected {
     Nothing,
     /// A sound manifest.
     Readable(Box<Promoted>),
-    /// wikiparq wrote it, and it has been cut or changed since.
+    /// wikiparq wrote the file, and it has been cut off or changed since.
     Damaged(String),
-    /// It is another program's, or a later wikiparq's.
+    /// The file is another program's, or a later wikiparq's.
     Foreign(String),
 }
 
@@ -49,7 +49,7 @@ impl Inspected {
 }
 
 impl Promoted {
-    /// `None` if it has not been promoted.
+    /// Reads a release's manifest. `None` if it has not been promoted, and an error if the manifest is not sound.
     pub fn find(release: &Release) -> Result<Option<Promoted>> {
         let name = release.layout.name();
         match Inspected::of(release)? {
@@ -66,14 +66,14 @@ impl Promoted {
         self.manifest.is_partial_copy || self.manifest.name != self.release.layout.name()
     }
 
-    /// Refuses a copy in which an absent row may only not have been downloaded.
+    /// Refuses a partial copy, in which a row may be absent only because it was not downloaded.
     pub fn check_whole(&self) -> Result<()> {
         let name = self.release.layout.name();
         ensure!(!self.manifest.is_partial_copy, "{name} is a copy of only some files: download the others first");
         Ok(())
     }
 
-    /// How many files are worth reading at once, with so many threads.
+    /// How many files are worth reading at once, given `threads` threads.
     pub(crate) fn parallelism(&self, threads: usize) -> usize {
         threads.max(self.release.store.concurrency())
     }

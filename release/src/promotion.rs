@@ -17,13 +17,13 @@ use crate::{Holdings, Ledger, Release, human};
 /// What promotion does with `latest.json` when the release is promoted already.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pointer {
-    /// Only what an interrupted promotion left undone.
+    /// Do only what an interrupted promotion left undone.
     Leave,
-    /// Point it at the release.
+    /// Point `latest.json` at the release.
     Move,
 }
 
-/// Each step can be repeated, so a promotion that was cut off is finished by the next.
+/// Promotes a release. Each step can be repeated, so a promotion that was cut off is finished by the next.
 pub fn promote(release: &Release, plan: &Plan, ledger: &Ledger, pointer: Pointer) -> Result<Manifest> {
     let layout = &release.layout;
     let (manifest, insists) = match Promoted::find(release)? {

@@ -13,9 +13,9 @@ use crate::{ReleaseError, Result};
 /// A store, seen through a release's layout.
 #[derive(Clone)]
 pub struct Release {
-    /// Where it is.
+    /// The store that holds the release.
     pub store: Arc<dyn Store>,
-    /// Its paths.
+    /// The release's paths in the store.
     pub layout: Layout,
 }
 
@@ -28,12 +28,12 @@ pub struct Holdings {
 }
 
 impl Release {
-    /// Nothing is read or made yet.
+    /// The release of this name in a store. Nothing is read or written yet.
     pub fn new(store: Arc<dyn Store>, name: &str) -> Result<Release> {
         Ok(Release { store, layout: Layout::new(name)? })
     }
 
-    /// The same release, which can be changed only while it `is_ours`.
+    /// The same release, which can be changed only while `is_ours` holds.
     pub fn fenced(self, is_ours: impl Fn(&Release) -> Result<bool> + Send + Sync + 'static) -> Release {
         let Release { store, layout } = self.clone();
         let condition = move || {
@@ -49,7 +49,7 @@ impl Release {
         Ok(optional(self.store.size(path))?.is_some())
     }
 
-    /// Whether it has been begun, or has come as a download.
+    /// Whether the release has been begun, or has come as a download.
     pub fn exists(&self) -> io::Result<bool> {
         Ok(self.has(&self.layout.manifest())? || self.has(&self.layout.plan())?)
     }
@@ -62,7 +62,7 @@ impl Release {
         }
     }
 
-    /// What one of its folders holds. Links are not followed.
+    /// What one of the release's folders holds. Links are not followed.
     pub fn holdings(&self, folder: &str) -> io::Result<Holdings> {
         let Listing { files, links } = self.store.list_in_place(folder)?;
         let temporary = self.layout.temporary();
@@ -115,7 +115,7 @@ impl Release {
         self.put(&self.layout.plan(), &checksummed::encode(plan))
     }
 
-    /// A task's record. One that is damaged, or belongs to another plan, says nothing.
+    /// A task's record. One that is damaged, or belongs to another plan, counts as absent.
     pub fn record(&self, plan: u64, task: Task) -> Result<Option<Record>> {
         let record = self.message::<Record>(&self.layout.record(task))?.filter(|record| record.plan == plan);
         record.as_ref().map(|record| check_format("the ledger", record.format)).transpose()?;

@@ -18,13 +18,13 @@ use crate::{Hashed, ReleaseError, Result};
 /// A file of known size in a store.
 #[derive(Clone)]
 pub struct StoredFile {
-    /// Its store.
+    /// The store that holds the file.
     pub store: Arc<dyn Store>,
-    /// Its path there.
+    /// The file's path in the store.
     pub path: String,
-    /// Its length.
+    /// The file's length in bytes.
     pub size: u64,
-    /// Empty if it is not known.
+    /// The expected SHA-256 in hexadecimal, or empty if it is not known.
     sha256: String,
     footer: Option<Footer>,
 }
@@ -58,17 +58,17 @@ impl StoredFile {
         }
     }
 
-    /// Opens it as Parquet, and names it in any error of `read`.
+    /// Opens the file as Parquet, and names it in any error of `read`.
     pub fn read<T>(&self, read: impl FnOnce(Reader) -> Result<T, TableError>) -> Result<T> {
         self.naming(self.open(false).and_then(read))
     }
 
-    /// As [`StoredFile::read`], for a few ids.
+    /// Opens the file as Parquet with its page index, to read a few ids, and names it in any error of `read`.
     pub fn look_up<T>(&self, read: impl FnOnce(Reader) -> Result<T, TableError>) -> Result<T> {
         self.naming(self.open(true).and_then(read))
     }
 
-    /// Pages have their own checksums, but the footer that says where to look has none.
+    /// Checks the footer first. Pages have their own checksums, but the footer that says where to look has none.
     fn open(&self, reads_page_index: bool) -> Result<Reader, TableError> {
         let footer_length = self.footer.map_or(0, |footer| u64::from(footer.length));
         let tail = self.read_at(self.size.saturating_sub(footer_length.max(TAIL_BYTES))..self.size)?;
@@ -88,7 +88,8 @@ impl StoredFile {
         Reader::with_tail(Arc::new(self.clone()), tail, reads_page_index)
     }
 
-    /// Copies it to `out`, and returns that. Returns `None` if it is missing, or does not have its SHA-256.
+    /// Copies the file to `out`, and returns `out`. Returns `None` if the file is missing, or does not have its
+    /// SHA-256.
     pub fn copy_checked<W: Write>(&self, out: W) -> io::Result<Option<W>> {
         let mut hashed = Hashed::new(out);
         let copied = self.store.stream(&self.path, self.size, 0..self.size).and_then(|stream| {
@@ -103,7 +104,7 @@ impl StoredFile {
         Ok((size == self.size && sha256 == self.sha256).then_some(out))
     }
 
-    /// As [`StoredFile::copy_checked`], for a file that must be sound.
+    /// Copies the file to `out`, and returns `out`. Fails if the file is missing, or does not have its SHA-256.
     pub fn copy_sound<W: Write>(&self, out: W) -> io::Result<W> {
         self.copy_checked(out)?.ok_or_else(|| self.unsound())
     }
@@ -113,7 +114,7 @@ impl StoredFile {
         io::Error::other(format!("{} is missing or is not what the manifest says. Run `wikiparq verify`", self.path))
     }
 
-    /// Names it in an error.
+    /// Adds the file's path to an error from reading it.
     pub fn naming<T>(&self, result: Result<T, TableError>) -> Result<T> {
         result.map_err(|error| match error {
             TableError::BadFile(cause) => ReleaseError::Fatal(format!(

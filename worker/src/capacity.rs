@@ -4,19 +4,19 @@ use std::num::NonZeroUsize;
 
 /// What one job may need: a run or a merge's open blocks, a row group, and buffers.
 pub(crate) const JOB_MEMORY: u64 = 256_000_000;
-/// A commit of many small files can take longer than the next job does.
+/// How many finished jobs of a slot may queue for their commit. Committing many small files can outlast the next job.
 pub(crate) const WAITING_COMMITS: u16 = 2;
 
 /// How much a worker does at once.
 #[derive(Clone, Copy, Debug)]
 pub struct Capacity {
-    /// Jobs that are at work.
+    /// How many jobs are at work at once.
     pub working: usize,
     pub(crate) overlaps: bool,
 }
 
 impl Capacity {
-    /// For a worker on a broker, which holds no job that it cannot start: another worker might be idle.
+    /// The capacity of a worker on a broker, which holds no job that it cannot start: another worker might be idle.
     ///
     /// Without limits, it uses every core, and half of the machine's or the container's memory.
     pub fn new(threads: Option<NonZeroUsize>, memory: Option<u64>) -> Capacity {
@@ -25,12 +25,12 @@ impl Capacity {
         Capacity { working, overlaps: false }
     }
 
-    /// For the only worker, which starts the next job while the last one waits for the store.
+    /// The capacity of the only worker, which starts the next job while the last one waits for the store.
     pub fn overlapping(self) -> Capacity {
         Capacity { overlaps: true, ..self }
     }
 
-    /// Jobs that are held: those at work, and those that only wait for their commit.
+    /// How many jobs the worker holds: those at work, and those that only wait for their commit.
     pub fn held(self) -> u16 {
         self.working as u16 * if self.overlaps { 2 + WAITING_COMMITS } else { 1 }
     }

@@ -55,13 +55,13 @@ impl Context<'_> {
         Err(ReleaseError::damaged(writer, format!("{path} is missing or fails its checksum")))
     }
 
-    /// Those of `chunks` that write runs of a table.
+    /// The partition tasks among `chunks` that write runs of a table.
     pub(crate) fn partition_tasks(&self, chunks: std::ops::Range<u32>, set: Set, table: Table) -> Vec<Task> {
         let writers = chunks.filter(|&chunk| self.plan.partitioned(chunk).contains(&(set, table)));
         writers.map(|chunk| Stage::whole(Step::Partition).task(chunk)).collect()
     }
 
-    /// Every chunk.
+    /// The indexes of all chunks.
     pub(crate) fn chunks(&self) -> Result<std::ops::Range<u32>> {
         Ok(0..match self.plan.chunk_count() {
             Some(count) => count,

@@ -21,7 +21,7 @@ impl Damage {
         Ok(None)
     }
 
-    /// An error if there was any.
+    /// Fails if any damage was noted, and names every task to do again.
     pub(crate) fn check(self) -> Result<()> {
         self.first_cause.map_or(Ok(()), |cause| Err(ReleaseError::Damaged { writers: self.writers, cause }))
     }

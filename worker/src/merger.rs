@@ -31,7 +31,7 @@ pub(crate) struct Merger<'a> {
     codec: Codec,
     /// Every block that has not been asked for, in the order in which it will be.
     unread: VecDeque<&'a Block>,
-    /// How many of those are in the window.
+    /// How many of the unread blocks are in the window.
     fetched: usize,
     /// The window: stretches by file and offset, and the Parquet files that have been opened from them.
     stretches: Vec<(u32, u64, Bytes)>,
@@ -97,7 +97,7 @@ impl<'a> Merger<'a> {
         Err(ReleaseError::Fatal("a merge asked for more blocks than it has".into()))
     }
 
-    /// `None` if its file is damaged.
+    /// The next unread block, or `None` if its file is damaged.
     fn read_next(&mut self) -> Result<Option<Vec<u8>>> {
         if self.fetched == 0 {
             self.fetch()?;

@@ -69,7 +69,7 @@ fn piece(release: &Release, plan: &Plan, index: u32) -> Result<Bytes> {
 struct Pieces<'a> {
     release: &'a Release,
     plan: &'a Plan,
-    /// Where `current` ends.
+    /// The offset in the source at which `current` ends.
     offset: u64,
     current: Bytes,
 }
@@ -79,7 +79,7 @@ impl Read for Pieces<'_> {
         if self.current.is_empty() && self.offset < self.plan.source.size {
             let index = self.plan.piece_at(self.offset);
             let range = self.plan.piece_range(index);
-            // Its memory is free before the next is read.
+            // Frees the last piece's memory before the next is read.
             self.current = Bytes::new();
             self.current = piece(self.release, self.plan, index)
                 .map_err(io::Error::other)?

@@ -19,15 +19,15 @@ const BUSY: &str = "wikiparq_worker_busy_slots";
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Outcome {
     Done,
-    /// It had been done already.
+    /// The task had been done already.
     Duplicate,
     Retried,
-    /// It was cancelled, or has to wait for an input.
+    /// The job was cancelled, or has to wait for an input.
     Dropped,
     Failed,
 }
 
-/// Makes every series appear.
+/// Registers every series, so that each is exported before its first job.
 pub fn register_metrics() {
     describe_counter!(JOBS, "Deliveries of jobs, by kind and outcome");
     describe_histogram!(DURATION, "Time from taking a job to its record");

@@ -10,8 +10,8 @@ use wikiparq_tables::repeats::Superseded;
 use crate::context::Context;
 use crate::scratch_part::scan_checked;
 
-/// Those that are in the chunks and id ranges that the assignments read. Nearly always there are none. If there are
-/// many, the planner has the chunks grouped, so that no job reads more than a few chunks' worth.
+/// The superseded revisions in the chunks and id ranges that the assignments read. Nearly always there are none. If
+/// there are many, the planner has the chunks grouped, so that no job reads more than a few chunks' worth.
 pub(crate) fn read<'a>(
     context: &Context,
     assignments: impl Iterator<Item = (Table, &'a Assignment)>,

@@ -14,7 +14,7 @@ use crate::context::{Context, Output};
 use crate::jobs;
 use crate::stats::{self, Outcome};
 
-/// A job fails for good when a service has been away for this many of its deliveries.
+/// A job fails for good when a service could not be reached in this many of its deliveries.
 pub(crate) const TRANSIENT_ATTEMPTS: u32 = 8;
 
 /// Does the jobs that it is handed.
@@ -24,7 +24,7 @@ pub struct Worker {
     name: String,
     /// A job that is given back returns at once, so without a pause a short outage would use up its deliveries.
     pub retry_pause: Duration,
-    /// How many jobs it does at once, which it tells the coordinator.
+    /// How many jobs the worker does at once, which it tells the coordinator.
     pub(crate) slots: u32,
 }
 
@@ -35,7 +35,7 @@ pub struct Attempt {
     task: Task,
     span: Span,
     started: (Instant, i64),
-    /// `None` if it was done already.
+    /// `None` if the task was done already.
     output: Result<Option<Output>>,
 }
 
@@ -55,7 +55,7 @@ impl Worker {
         if let Some(other) =
             job.as_ref().map(|job| job.protocol).filter(|&other| other != PROTOCOL_VERSION && other > 0)
         {
-            // In its own queue it waits for a worker of its version, with all its deliveries left.
+            // In its own queue the job waits for a worker of its version, with all its deliveries left.
             match self.queue.send(other, vec![delivery.envelope().clone()]) {
                 Ok(()) => delivery.acknowledge(),
                 Err(_) => delivery.retry(),
@@ -81,7 +81,7 @@ impl Worker {
         Some(Attempt { delivery, job, task, span, started, output })
     }
 
-    /// The second half, which mostly waits for the store.
+    /// The second half of a job, which commits and replies, and mostly waits for the store.
     pub fn finish(&self, attempt: Attempt) {
         let Attempt { delivery, job, task, span, started, output } = attempt;
         let _entered = span.enter();
@@ -113,7 +113,7 @@ impl Worker {
                     error,
                     ReleaseError::Transient(_) | ReleaseError::Fatal(_) | ReleaseError::BadSource { .. }
                 );
-                // A coordinator in this process says it itself.
+                // A coordinator in this process reports the failure itself.
                 if is_failure && !matches!(self.access, Access::Unlimited) {
                     warn!("{:?} {task}: {error}", job.release);
                 }

@@ -7,7 +7,7 @@ use wikiparq_release::typed::normal_id;
 #[derive(Clone)]
 pub(super) struct Conditions(pub(super) Vec<String>);
 
-/// `P31:Q5`, as its property and the rest.
+/// Splits `P31:Q5` into its property and the rest.
 fn split(text: &str) -> Option<(String, &str)> {
     text.match_indices(':').find_map(|(at, _)| Some((normal_id(&text[..at])?, &text[at + 1..])))
 }
@@ -30,7 +30,7 @@ pub(super) fn class(text: &str) -> Result<String, String> {
         .ok_or_else(|| "give a class, such as Q5. Only `release` can choose by another property, with --claim".into())
 }
 
-/// A value that has a property before it begins another condition.
+/// Parses one `--claim`. A value that has a property before it begins another condition.
 pub(super) fn conditions(text: &str) -> Result<Conditions, String> {
     let mut conditions: Vec<(String, Vec<String>)> = Vec::new();
     let value =

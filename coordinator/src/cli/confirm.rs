@@ -10,7 +10,7 @@ use wikiparq_release::human;
 use super::console::Console;
 use super::interrupt::wait_if_interrupted;
 
-/// Deletes them if the user agrees, or has said `yes` beforehand.
+/// Deletes the releases if the user agrees, or has said `yes` beforehand.
 pub(super) fn delete_if_confirmed(
     console: &Console,
     deletion: &Deletion,

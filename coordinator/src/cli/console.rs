@@ -19,7 +19,7 @@ use crate::{Coordinator, Observer, Outcome};
 
 pub(super) struct Console {
     pub(super) store: Location,
-    /// `--name`.
+    /// The value of `--name`.
     pub(super) name: Option<String>,
     pub(super) screen: Screen,
     pub(super) advice: Advice,
@@ -35,7 +35,7 @@ impl Console {
         &self.screen
     }
 
-    /// The release that a command which reads means.
+    /// The release to read: the one in `--name`, or else the latest.
     pub(super) fn promoted(&self) -> Result<Promoted> {
         Catalogue::open_promoted(&self.store, self.name.as_deref())
     }
@@ -50,7 +50,7 @@ impl Console {
         }
     }
 
-    /// For a command that changes files: says so if it is interrupted.
+    /// Makes Ctrl-C say that the command can be run again. Commands that change files call this.
     pub(super) fn can_be_repeated(&self) {
         self.advice.set("To go on, run the same command again");
     }
@@ -70,7 +70,7 @@ impl Console {
     }
 }
 
-/// A console while a coordinator is at work.
+/// Shows a coordinator's progress and outcomes on the console.
 struct Watching<'a> {
     console: &'a Console,
     catalogue: &'a Catalogue,

@@ -57,7 +57,7 @@ pub(super) struct FilterFlags {
 }
 
 impl FilterFlags {
-    /// In one order, so that the same filters make the same identity however they were written.
+    /// Sorts each list, so that the same filters make the same identity however they were written.
     pub(super) fn to_filters(&self) -> Filters {
         let tidy = |values: &[String]| values.iter().cloned().sorted().dedup().collect();
         Filters {
@@ -83,7 +83,7 @@ pub(super) struct Running {
 }
 
 impl Running {
-    /// Also starts to serve metrics, if they are asked for.
+    /// The settings that these flags ask for. Also starts to serve metrics, if `--metrics` is given.
     pub(super) fn settings(&self, catalogue: &Catalogue) -> Result<Settings> {
         let broker = self.amqp.as_deref().filter(|url| !url.is_empty()).map(broker_or_exit);
         if let Some(address) = self.resources.metrics {

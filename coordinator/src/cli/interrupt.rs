@@ -18,13 +18,14 @@ impl Advice {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = advice.into();
     }
 
-    /// Gives it when Ctrl-C is pressed. The process then dies of the signal, so that a calling script stops too.
+    /// Prints the advice when Ctrl-C is pressed. The process then dies of the signal, so that a calling script stops
+    /// too.
     pub(super) fn give_on_interrupt(self, logs_json: bool) -> io::Result<()> {
         let mut signals = Signals::new([SIGINT])?;
         std::thread::spawn(move || {
             signals.forever().next();
             let message = format!("Interrupted. {}", self.0.lock().unwrap_or_else(PoisonError::into_inner));
-            // It stays locked, so that no bar is drawn after this.
+            // Standard error stays locked, so that no bar is drawn after this.
             let mut stderr = io::stderr().lock();
             if logs_json {
                 tracing::warn!("{}", message.trim_end());
@@ -38,7 +39,7 @@ impl Advice {
     }
 }
 
-/// A question that is ended by Ctrl-C raises the signal and fails. The signal's thread has the last word then.
+/// Ctrl-C at a prompt raises the signal and fails the prompt. This waits for the signal's thread to end the process.
 pub(super) fn wait_if_interrupted(dialoguer::Error::IO(error): &dialoguer::Error) {
     while error.kind() == io::ErrorKind::Interrupted {
         std::thread::park();

@@ -1,4 +1,4 @@
-//! The command line. Only this folder prints, asks, exits, reads variables or changes the whole process.
+//! The command line. Only this folder prints, asks, exits or changes the whole process.
 
 mod claim_flag;
 mod commands;

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-/// Once a reader such as `head` has gone, it drops what is written. So a command still does all its work, and its exit
-/// code still tells how that went.
+/// Once a reader such as `head` has gone, this writer drops its output. So a command still does all its work, and its
+/// exit code still tells how that went.
 #[derive(Default)]
 pub(super) struct Output {
     is_closed: bool,

@@ -11,7 +11,7 @@ use wikiparq_release::{Meter, Progress};
 
 use crate::Observer;
 
-/// A step that ends before the first of these shows nothing.
+/// How often a bar is drawn. A step that ends sooner shows nothing.
 const DRAW_EVERY: Duration = Duration::from_millis(200);
 const LOG_AFTER: Duration = Duration::from_secs(2);
 const LOG_EVERY: Duration = Duration::from_secs(10);
@@ -19,11 +19,11 @@ const LOG_EVERY: Duration = Duration::from_secs(10);
 /// Where progress is shown.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Screen {
-    /// A bar would not spoil the logs.
+    /// Whether a bar may be drawn. It would spoil JSON logs.
     pub(super) may_draw: bool,
 }
 
-/// It is shown until it is dropped.
+/// One step's progress, which is shown until it is dropped.
 struct Bar {
     bar: ProgressBar,
     ticker: Option<(mpsc::Sender<()>, JoinHandle<()>)>,

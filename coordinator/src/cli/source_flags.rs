@@ -56,7 +56,7 @@ pub(super) struct SourceFlags {
 }
 
 impl SourceFlags {
-    /// Has a coordinator `start` the request that they make, or only say what it would cost.
+    /// Has a coordinator `start` the request that these flags make, or only say what it would cost.
     pub(super) fn start(
         self,
         console: &Console,

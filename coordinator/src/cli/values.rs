@@ -24,7 +24,7 @@ pub(super) fn word(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|word| !word.is_empty()).ok_or("it is empty")
 }
 
-/// It stands in a header's comment, so all that could end that is percent-encoded.
+/// The contact goes between parentheses in the User-Agent, so whatever could end those is percent-encoded.
 pub(super) fn contact(text: &str) -> Result<String, std::convert::Infallible> {
     const UNSAFE: &AsciiSet = &CONTROLS.add(b'(').add(b')').add(b'\\');
     Ok(utf8_percent_encode(text.trim(), UNSAFE).to_string())

@@ -1,4 +1,4 @@
-//! Follows the chunks in order: checks that they tile the source, and lets go of the pieces that they have read.
+//! Follows the chunks in order: checks that they tile the source, and deletes the pieces that they have read.
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -34,7 +34,7 @@ impl Driver {
         Ok(None)
     }
 
-    /// Pieces go only behind the front, so all that follow a wrong byte are still there to be hashed again.
+    /// Deletes only pieces behind the front, so all that follow a wrong byte are still there to be hashed again.
     fn delete_spent_pieces(&mut self) -> Result<()> {
         let Some(stage) = piece_stage(&self.plan) else { return Ok(()) };
         let spent = match self.plan.chunk_count() {
@@ -60,7 +60,7 @@ impl Driver {
         Ok(())
     }
 
-    /// What so many jobs at a time need of the source.
+    /// How far ahead the source must be brought in to keep `slots` jobs busy.
     pub(super) fn demand(&self, slots: u32) -> Demand {
         let awaited = self.parked.iter().filter(|(input, _)| Some(input.stage) == piece_stage(&self.plan));
         // A stream that has a bad line may be read on to its checksum.

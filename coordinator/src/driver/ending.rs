@@ -13,7 +13,7 @@ pub enum Ending {
     Waiting {
         /// The stage that cannot start.
         stage: Stage,
-        /// What it waits for.
+        /// The stage that it waits for.
         on: Stage,
     },
     /// These tasks cannot succeed.
@@ -22,9 +22,9 @@ pub enum Ending {
     MustStream,
     /// These bytes of a download have a fault, and should be fetched again.
     Doubtful {
-        /// Of the source.
+        /// The range of the source to fetch again.
         suspect: Range<u64>,
-        /// What holds if they come the same.
+        /// The ending that applies if the same bytes come again.
         otherwise: Box<Ending>,
     },
     /// Another coordinator has changed the plan.

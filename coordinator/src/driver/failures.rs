@@ -11,7 +11,7 @@ use super::{Driver, Ending};
 const WORTH_READING_ON: u64 = 1 << 30;
 
 impl Driver {
-    /// The ending, or `None` while other chunks could still change what there is to say.
+    /// The ending that the failures lead to, or `None` while other chunks could still change it.
     pub(super) fn verdict(&mut self) -> Option<Ending> {
         self.failures.retain(|&task, _| !self.ledger.has(task));
         let partition = Stage::whole(Step::Partition);
@@ -46,7 +46,7 @@ impl Driver {
         ))
     }
 
-    /// What is wrong with a chunk may be the download's fault, and then the ending does not hold.
+    /// Makes an ending doubtful if the source is a download, because a chunk's fault may have arisen in transit.
     pub(super) fn doubting_download(&self, chunk: u32, read_until: Option<u64>, ending: Ending) -> Ending {
         if self.plan.input() != Input::Ranges || !is_url(&self.plan.source.location) {
             return ending;

@@ -13,7 +13,7 @@ impl Driver {
     pub(super) fn run_locally(&mut self, task: Task) -> Result<()> {
         let _span = self.span(task.stage).clone().entered();
         let started = now_ms();
-        // Another coordinator may have done it, and with another goal it would have decided otherwise.
+        // Another coordinator may have done the task, and with another goal it would have decided otherwise.
         if let Some(record) = self.release.record(self.plan.id(), task)? {
             self.ledger.insert(task, record);
             return Ok(());
@@ -34,13 +34,13 @@ impl Driver {
         Ok(())
     }
 
-    /// A download that was streamed has been compared as it ended.
+    /// Compares a fetched download with the site's checksum. A streamed download was compared as it ended.
     fn check_download(&self) -> Result<()> {
         let Some(last) = self.plan.fetch_count().checked_sub(1) else { return Ok(()) };
         source::check_fetched(&self.plan, self.ledger.fetched(last).context("the last piece has no hash")?)
     }
 
-    /// Refuses a source that is not a whole dump. That its chunks tile it is known by now.
+    /// Refuses a source that is not a whole dump. The chunks are already known to tile it.
     fn check_whole(&self) -> Result<()> {
         let plan = &self.plan;
         let location = &self.plan.source.location;

@@ -78,7 +78,7 @@ impl Driver {
         Ok(driver)
     }
 
-    /// What is done.
+    /// The records of the finished tasks.
     pub fn ledger(&self) -> &Ledger {
         &self.ledger
     }
@@ -178,7 +178,7 @@ impl Driver {
                 (Some(record), _) => self.ledger.insert(task, record),
                 _ if reply.round != self.round => {}
                 (None, Some(failure)) => self.on_failure(task, failure)?,
-                // Another coordinator has withdrawn it.
+                // The job succeeded, but another coordinator has withdrawn its record.
                 (None, None) => self.start_over()?,
             }
         }
@@ -195,7 +195,7 @@ impl Driver {
                 self.start_over()?
             }
             (Kind::Early, &[input]) => self.park(task, input),
-            // It is known to be lost, and is on its way.
+            // The piece is already known to be lost, and is being brought in again.
             (Kind::Damaged, &[input]) if Some(input.stage) == piece_stage(&self.plan) && !self.ledger.has(input) => {
                 self.parked.push((input, task))
             }
@@ -205,7 +205,8 @@ impl Driver {
         Ok(())
     }
 
-    /// A chunk begins again when it comes back. So one that ran out of pieces waits for twice as many as it has read.
+    /// Holds a job back until `input` is done. A partition job then starts over, so one that ran out of pieces waits
+    /// for twice as many as it has read.
     fn park(&mut self, task: Task, mut input: Task) {
         if input.stage.step == Step::Fetch && self.plan.input() == Input::Ranges {
             let read = input.index.saturating_sub(self.plan.piece_at(self.plan.chunk_range(task.index).start));

@@ -1,4 +1,4 @@
-//! Has the tasks whose files are damaged done again, all in one round.
+//! Repairs damaged files by running the tasks that wrote them again, all in one round.
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -15,7 +15,7 @@ use crate::source::feed::piece_stage;
 const MAX_REPAIRS: u32 = 4;
 
 impl Repairs {
-    /// Returns whether it is worth doing these tasks again.
+    /// Marks the writers of damaged files for repair. Returns `false` if doing them again cannot help.
     pub(super) fn blame(&mut self, writers: &[Task], cause: &str) -> bool {
         if writers.is_empty() || writers.iter().any(|writer| self.times.get(writer) == Some(&MAX_REPAIRS)) {
             return false;
@@ -27,7 +27,7 @@ impl Repairs {
 }
 
 impl Driver {
-    /// Whether there is damage, and every job of this round has had its say.
+    /// Whether there is damage, and every job of this round has replied.
     pub(super) fn is_repair_due(&mut self) -> bool {
         if self.repairs.blamed.is_empty() {
             return false;

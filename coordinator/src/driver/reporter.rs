@@ -22,7 +22,7 @@ impl Reporter {
         Reporter { meter: progress.meter("starting", BAR_STEPS), began: Instant::now(), inherited: None, rate: 0.0 }
     }
 
-    /// Shows a snapshot, and gives it its time left.
+    /// Shows a snapshot, and fills in its time left.
     pub(super) fn show(&mut self, snapshot: &mut Snapshot, source_bytes: f64) {
         let (progress_before, bytes_before) = *self.inherited.get_or_insert((snapshot.progress, source_bytes));
         let elapsed = self.began.elapsed().as_secs_f64();

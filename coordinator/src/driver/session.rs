@@ -24,12 +24,13 @@ const SHOW_EVERY: Duration = Duration::from_millis(200);
 const LOOK_AROUND_EVERY: Duration = Duration::from_secs(2);
 /// After this much silence the ledger is listed, in case a reply was lost.
 const LIST_AFTER: Duration = Duration::from_secs(6);
-/// After this much, with nothing queued, jobs may have been lost too. It doubles each time, as they may only be long.
+/// After this much silence with nothing queued, jobs are sent again in case they were lost. The wait doubles each time,
+/// because the jobs may only be slow.
 const RESEND_AFTER: Duration = Duration::from_secs(90);
 
 /// One go of one coordinator at a release.
 pub(crate) struct Invocation<'a> {
-    /// Replies are addressed to it.
+    /// The address of the queue that replies go to.
     pub(crate) id: &'a str,
     /// The store, as jobs name it.
     pub(crate) store: &'a str,
@@ -98,9 +99,9 @@ struct Session<'a> {
 struct Feeding {
     stage: Stage,
     window: Arc<Window>,
-    /// The losses of pieces that it knows of.
+    /// The driver's count of losses when this feeder began. A later loss needs a new feeder.
     losses: u32,
-    /// Not scoped: it may be blocked on a pipe when the release fails.
+    /// The thread is not scoped, because it may be blocked on a pipe when the release fails.
     thread: JoinHandle<Result<()>>,
 }
 

@@ -1,4 +1,4 @@
-//! All that a driver holds in memory. Each can be worked out again from the store.
+//! All that a driver holds in memory. All of it can be worked out again from the store.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use wikiparq_tables::dump::Tiling;
 use super::ending::Ending;
 use crate::planner::{Goal, Planner, StageState};
 
-/// One invocation's way to a goal.
+/// Takes a plan to a goal for one invocation, by sending jobs and reading their replies.
 pub struct Driver {
     pub(super) release: Release,
     /// The store, as jobs name it.
@@ -30,7 +30,7 @@ pub struct Driver {
     pub(super) issued: HashMap<Stage, u32>,
     /// The jobs of this round that have not replied.
     pub(super) unanswered: HashSet<Task>,
-    /// Jobs that came too early, each behind the task that it needs.
+    /// Jobs that came too early, as pairs of the awaited task and the job's own.
     pub(super) parked: Vec<(Task, Task)>,
     pub(super) failures: BTreeMap<Task, Failure>,
     pub(super) repairs: Repairs,
@@ -53,13 +53,13 @@ pub(super) struct Front {
 /// What has become of the pieces that have a record.
 #[derive(Default)]
 pub(super) struct Pieces {
-    /// Those below this index have been deleted.
+    /// The pieces below this index have been deleted.
     pub(super) deleted: u32,
-    /// Those that jobs have found missing or damaged.
+    /// The pieces that jobs have found missing or damaged.
     pub(super) asked_for: BTreeSet<u32>,
-    /// Those that have to be stored again. The ledger in memory has forgotten them.
+    /// The pieces that have to be stored again. The ledger in memory has forgotten them.
     pub(super) lost: BTreeSet<u32>,
-    /// Counts the times that more were lost, because a feeder knows only of those that were when it began.
+    /// How often more pieces were lost. A feeder knows only of the losses before it began.
     pub(super) losses: u32,
 }
 
@@ -69,6 +69,6 @@ pub(super) struct Repairs {
     /// The tasks that this round's jobs have blamed, and what the first job said.
     pub(super) blamed: BTreeSet<Task>,
     pub(super) first_cause: Option<String>,
-    /// How often each has been done again.
+    /// How often each task has been done again.
     pub(super) times: HashMap<Task, u32>,
 }

@@ -69,7 +69,7 @@ impl Content<'_> {
     }
 }
 
-/// Streams a part from the store, so that it needs no local copy. Its last window is an error unless it is sound.
+/// Streams a part from the store, so that it needs no local copy. The last read fails if the SHA-256 differs.
 #[derive(Clone)]
 struct Windows {
     file: StoredFile,

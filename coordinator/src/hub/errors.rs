@@ -49,12 +49,12 @@ pub(super) fn is_missing(error: &HFError) -> bool {
         || has_status(error, 404)
 }
 
-/// Making what is there already is no fault.
+/// Counts it as success if what was to be created exists already.
 pub(super) fn unless_it_exists(result: HFResult<()>) -> HFResult<()> {
     result.or_else(|error| if matches!(error, HFError::Conflict { .. }) { Ok(()) } else { Err(error) })
 }
 
-/// Nor is deleting what is not.
+/// Counts it as success if what was to be deleted is gone already.
 pub(super) fn forget(result: HFResult<()>) -> HFResult<()> {
     result.or_else(|error| if is_missing(&error) { Ok(()) } else { Err(error) })
 }

@@ -60,7 +60,8 @@ pub struct Destination {
     pub prefix: String,
 }
 
-/// Tells `report` of each dataset once it is done: its id, and what was done or, in a dry run, would be.
+/// Publishes a release. Tells `report` of each dataset once it is done: its id, and what was done or, in a dry run,
+/// would be.
 pub fn publish(
     promoted: &Promoted,
     client: &HFClient,
@@ -122,7 +123,7 @@ fn wanted(promoted: &Promoted, set: Set, table: Table) -> Result<Option<Vec<(Str
 }
 
 impl Dataset<'_> {
-    /// Returns what it did, or would do.
+    /// Brings the dataset up to date. Returns a summary of what was done or, in a dry run, would be.
     fn publish(&self, client: &HFClient, dry_run: bool) -> Result<String> {
         let listed = self.list(MAIN)?;
         // A token that is limited to one repository may write to it, but may not ask to create it.
@@ -145,7 +146,7 @@ impl Dataset<'_> {
         })
     }
 
-    /// `None` if there is no such repository or revision.
+    /// A revision's files by path, or `None` if there is no such repository or revision.
     fn list(&self, revision: &str) -> Result<Option<BTreeMap<String, Listed>>> {
         let list = || async {
             self.repository.list_tree().revision(revision).recursive(true).send()?.try_collect::<Vec<_>>().await
@@ -187,10 +188,10 @@ impl Dataset<'_> {
                 self.commit(&branch, batch, &[])?;
             }
         }
-        // The old tag goes first: if this run is cut off, the next finds no tag rather than a wrong one.
+        // The old tag goes first: if this attempt is cut off, the next finds no tag rather than a wrong one.
         if !changes.is_empty() {
             forget(patiently(|| repository.delete_tag().tag(self.release).send()))?;
-            // If its answer is lost the client sends it again, and is told that the stale parts are missing.
+            // If the answer is lost, the client repeats the commit, and is told that the stale parts are missing.
             let committed = if is_staged {
                 self.commit_staged(client, &branch, changes)
             } else {

@@ -15,7 +15,7 @@ use crate::{Coordinator, Released};
 /// What is left to do for a plan.
 pub(super) enum Admitted {
     Whole(Box<Released>),
-    /// This is the plan to store and carry out.
+    /// The plan to store and carry out.
     ToDo(Box<Plan>),
 }
 
@@ -45,13 +45,13 @@ impl Coordinator<'_> {
     }
 }
 
-/// What a name holds.
+/// What the store has under a release's name.
 pub(super) enum Found {
-    /// Nothing, or nothing any more. This is the plan to store.
+    /// The name is free, or has been cleared. This is the plan to store.
     New(Plan),
-    /// The same identity. This is the stored plan, with today's way of reaching the source.
+    /// The same release has been begun. This is its stored plan, with the current way of reaching the source.
     Begun(Plan),
-    /// The same identity, promoted, with nothing left of its work.
+    /// The same release is promoted, and its work has been deleted.
     Whole(Box<Manifest>),
 }
 
@@ -66,7 +66,7 @@ pub(super) fn reconcile(release: &Release, mut wanted: Plan, restart: bool) -> R
     }
     let promoted = Promoted::find(release)?;
     let stored = release.plan()?;
-    // The site's checksum tells a file better than any samples of it do.
+    // The site's checksum identifies a file better than any samples of it do.
     let known = stored.iter().map(|plan| (&plan.source.sha1, &plan.source.fingerprint));
     let mut known =
         known.chain(promoted.iter().map(|found| (&found.manifest.source.sha1, &found.manifest.source.fingerprint)));
@@ -110,7 +110,7 @@ pub(super) fn reconcile(release: &Release, mut wanted: Plan, restart: bool) -> R
             stored.source.fingerprint = manifest.source.fingerprint.clone();
             refuse(&stored).map(|()| Found::Whole(Box::new(manifest)))
         }
-        // Its files may have the names that ours will get.
+        // The folder's files could be overwritten, as they may have the names that ours will get.
         (None, None) if !release.store.list(&release.layout.folder())?.is_empty() => {
             bail!("the store has a folder {name} that is not a release. Choose another --name or --store")
         }
@@ -132,7 +132,7 @@ fn difference(stored: &Plan, wanted: &Plan) -> Option<String> {
     })
 }
 
-/// Discards what a name holds, and returns the epoch to go on with. A promoted release must be damaged.
+/// Discards what a name holds, and returns the epoch to go on with. Refuses a promoted release that is sound.
 fn clear(release: &Release) -> Result<u32> {
     let name = release.layout.name();
     if let Inspected::Foreign(cause) = Inspected::of(release)? {

@@ -1,4 +1,4 @@
-//! The last step once a goal is reached: promotion, or an account of the stage.
+//! The last step once a goal is reached: promotion, or a summary of what was done.
 
 use anyhow::{Result, bail, ensure};
 use tracing::info_span;
@@ -20,7 +20,7 @@ impl Coordinator<'_> {
         let _meter = self.progress().spinner("promoting");
         let manifest = match release.plan()? {
             Some(plan) => promote(&release, &plan, &Ledger::load(&release, &plan)?, Pointer::Move)?,
-            // A download has no plan.
+            // A release that came by `download` has no plan.
             None => {
                 let manifest = self.catalogue.promoted(Some(name))?.manifest;
                 if is_link(&release) && manifest.name != name {

@@ -27,7 +27,7 @@ pub trait Observer: Progress {
 impl Observer for Silent {}
 
 impl<'a> Coordinator<'a> {
-    /// Nothing is read or made yet.
+    /// A coordinator for the catalogue's store. Nothing is read or written yet.
     pub fn new(catalogue: &'a Catalogue, settings: Settings, observer: &'a dyn Observer) -> Coordinator<'a> {
         Coordinator { catalogue, settings, observer }
     }
@@ -45,7 +45,7 @@ impl<'a> Coordinator<'a> {
         Plan { fetch, cancelled: false, discarded: None, ..plan }
     }
 
-    /// The plan's release, which this process can no longer change once its name is for another.
+    /// The plan's release. Writes to it fail once its name belongs to another release.
     pub(super) fn fenced(&self, plan: &Plan) -> Result<Release> {
         let identity = plan.identity();
         Ok(self.catalogue.release(&plan.name)?.fenced(move |release| release.is_for(identity)))

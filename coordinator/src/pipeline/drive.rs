@@ -18,9 +18,9 @@ use crate::source::{BadDownload, SourceHandle};
 /// A chunk whose bytes differ this often, and still have a fault, is not fetched again.
 const MAX_MENDINGS: u32 = 8;
 
-/// Where driving has led.
+/// How driving ended, if not with an error.
 pub(super) enum Driven {
-    /// The goal, with the plan as it is now.
+    /// The goal is reached. The plan may have changed on the way.
     Reached(Box<Plan>, Box<Ledger>),
     /// The rest needs the other set, which the goal does not include.
     Waiting { set: Set, other: Set },
@@ -84,7 +84,7 @@ pub(super) fn drive(
     }
 }
 
-/// Forgets what the chunks made of the source.
+/// Changes the plan to stream the source from its start, and deletes what the chunks have written.
 fn stream_instead(release: &Release, old: Plan) -> Result<Plan> {
     info!("{} cannot be read in ranges, so it is read from its start", old.source.location);
     let layout = &release.layout;

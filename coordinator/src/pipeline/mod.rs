@@ -1,6 +1,6 @@
 //! Makes a release, in a straight line: resolve the source, plan, admit, drive, promote.
 //!
-//! `start.rs` has the line itself, and each step has a file. `resume.rs` and `subset.rs` join it at `carry_out`.
+//! `start.rs` calls the steps in order, and each has a file. `resume.rs` and `subset.rs` join at `carry_out`.
 
 mod admit;
 mod carry_out;

@@ -19,14 +19,14 @@ pub(super) struct Resolved {
     /// The site's dump, if it had to be looked up.
     dump: Option<Dump>,
     is_latest: bool,
-    /// The requests that finish what `latest` began in earlier weeks.
+    /// Requests that finish the releases of `latest` that earlier weeks left unfinished.
     pub(super) earlier: Vec<Request>,
 }
 
 /// What to look up on the site.
 struct Query {
     mirrors: Vec<String>,
-    /// `None` for the newest.
+    /// The dump's date, or `None` for the newest dump.
     date: Option<String>,
     format: Option<Format>,
 }
@@ -49,7 +49,7 @@ impl Coordinator<'_> {
                 if is_taken_up {
                     request = as_begun(&plan, &asked);
                 }
-                // The smaller file may have been finished since, and is no reason to begin again.
+                // The site may have finished a smaller file since, which is no reason to begin again.
                 request.format = format.or(Format::of(&plan.source.location));
             } else if is_taken_up {
                 earlier.push(as_begun(&plan, &asked));
@@ -108,7 +108,7 @@ impl Coordinator<'_> {
 }
 
 impl Resolved {
-    /// Examines the source. It writes nothing.
+    /// Examines the source, and makes its plan. Nothing is written.
     pub(super) fn plan(&self, goal: Goal) -> Result<(Plan, SourceHandle)> {
         let (mut plan, source) = match &self.dump {
             Some(dump) => source::examine_on_site(dump, &self.request)?,
@@ -135,7 +135,7 @@ impl Query {
             let date = is_date.then_some(digits);
             return Ok(Some(Query { mirrors: request.mirrors.clone(), date, format: request.format }));
         }
-        // The site's own `latest-all` changes under a running download.
+        // The site's own `latest-all` changes under a running download, so the dated file is looked up.
         let url = given.parse::<Url>().ok().filter(|_| is_url(given));
         Ok(url.and_then(|url| {
             let name = file_name(url.path());
@@ -145,7 +145,7 @@ impl Query {
     }
 }
 
-/// The request that goes on with a plan from the site.
+/// The request that resumes a stored plan whose dump came from the site.
 fn as_begun(plan: &Plan, request: &Request) -> Request {
     Request {
         source: plan.source.date.clone().unwrap_or_default(),

@@ -41,7 +41,8 @@ impl Coordinator<'_> {
         }
     }
 
-    /// The site keeps only a few weeks' dumps, and one that is bad must not hold back the next.
+    /// Finishes an earlier week's release while the site still has its dump, which is only for a few weeks. A failure
+    /// is only logged, because a bad dump must not hold back the next.
     fn finish_earlier(&self, earlier: &Request, goal: Goal) {
         let name = earlier.name.as_deref().unwrap_or_default();
         info!("finishing {name} first");

@@ -11,11 +11,11 @@ use crate::planner::Goal;
 use crate::source::{SourceHandle, plan_subset};
 use crate::{Coordinator, Outcome};
 
-/// What a subset is to be.
+/// What a user asks for when they take a subset.
 pub struct SubsetRequest {
     /// The new release's name.
     pub name: String,
-    /// Which entities it has.
+    /// Which entities the subset has.
     pub choice: Choice,
     /// About how large a part may be. By default it is as in the parent.
     pub part_size: Option<u64>,
@@ -24,7 +24,8 @@ pub struct SubsetRequest {
 }
 
 impl Coordinator<'_> {
-    /// Also returns the ids or classes that were asked for, and that the parent does not have.
+    /// Makes and promotes a subset. Also returns the ids or classes that were asked for, and that the parent does not
+    /// have.
     pub fn subset(&self, parent: &Promoted, request: SubsetRequest) -> Result<(Outcome, Selection)> {
         let chosen = choose_entities(parent, request.choice, self.settings.threads, self.progress())?;
         let meter = self.progress().spinner("planning the subset");

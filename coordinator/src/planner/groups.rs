@@ -7,10 +7,11 @@ use super::Goal;
 
 /// A group ends once it has this much in packed rows, or a part's worth if that is less.
 const GROUP_BYTES: u64 = 128 << 20;
-/// A group costs a pass over the data. It saves that only where later merges would read very many small files.
+/// A group costs a pass over the data. That pays only where later merges would read very many small files.
 const PAYS_FROM_CHUNKS: usize = 128;
 const PAYS_FROM_CHUNKS_PER_GROUP: usize = 8;
-/// A merge holds the superseded ids of the chunks that it reads. With more than this, it must not read them all.
+/// A merge holds the superseded ids of the chunks that it reads. With more than this many, the chunks are always
+/// grouped, so that no merge holds them all.
 const MAX_SUPERSEDED: u64 = 250_000;
 
 /// The first chunk of each group, then the number of chunks. Empty if the chunks stay as they are.

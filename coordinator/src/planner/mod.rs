@@ -20,19 +20,19 @@ const PARTITION_SHARE: f64 = 0.6;
 /// Where a stage stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StageState {
-    /// Which.
+    /// The stage that this describes.
     pub stage: Stage,
-    /// Its tasks that have a record.
+    /// How many of the stage's tasks have a record.
     pub done: u32,
-    /// All its tasks, once that is known.
+    /// How many tasks the stage has, once that is known.
     pub size: Option<u32>,
-    /// Its tasks below this index may run now.
+    /// The tasks below this index may run now.
     pub ready: u32,
-    /// All its tasks are done, and so is all that it waits for.
+    /// Whether all its tasks are done, and every stage that it waits for is complete.
     pub is_complete: bool,
-    /// All that it waits for is complete, and it is not.
+    /// Whether the stage may run: it is not complete, but every stage that it waits for is.
     pub is_open: bool,
-    /// The goal includes it.
+    /// Whether the goal includes the stage.
     pub is_wanted: bool,
     /// The first incomplete stage that it waits for.
     pub waits_for: Option<Stage>,

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use wikiparq_proto::{Input, Plan, Set, Stage, Step, Table};
 
-/// It is sorted before the chunks are grouped, because a group no longer says which chunk a row came from.
+/// The table that finds repeated ids. It is sorted before the chunks are grouped, because a group no longer says which
+/// chunk a row came from.
 const REPEATS: Table = Table::Revisions;
-/// The first steps of a derived table. The others begin with their survey.
+/// The first steps of a derived table. Other tables begin with their survey.
 const DERIVING: [Step; 3] = [Step::Prepare, Step::Derive, Step::Survey];
 const MERGING: [Step; 4] = [Step::Compact, Step::Resurvey, Step::Sort, Step::Seal];
 
-/// Stages, each after all that it waits for.
+/// Every stage with the indexes of the stages that it waits for, which all come before it.
 #[derive(Clone, Default)]
 pub(super) struct Order {
     pub(super) stages: Vec<(Stage, Vec<usize>)>,
@@ -19,7 +20,7 @@ pub(super) struct Order {
 
 /// Stages that must all be complete, as indexes.
 type Barrier = Vec<usize>;
-/// For each table, the barrier after which it is sorted.
+/// For each table, the barrier that is complete once the table is sorted.
 type Sorted = BTreeMap<(Set, Table), Barrier>;
 
 impl Order {
@@ -42,7 +43,7 @@ impl Order {
         order
     }
 
-    /// From the source to runs that are ready to be finalised.
+    /// Adds the stages from the source to runs that are ready to be finalised.
     fn source(&mut self, plan: &Plan) -> Barrier {
         let mut whole = self.add(Stage::whole(Step::Fetch), &[]);
         if plan.input() == Input::Stream {
@@ -90,7 +91,7 @@ impl Order {
         sorted
     }
 
-    /// The stages of one table. If the plan does not build it, `after` comes straight back.
+    /// Adds the stages of one table. If the plan does not build the table, returns `after` unchanged.
     fn table(&mut self, plan: &Plan, (set, table): (Set, Table), arranged: &Barrier, after: &Barrier) -> Barrier {
         if !plan.builds(table) {
             return after.clone();

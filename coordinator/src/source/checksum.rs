@@ -72,7 +72,7 @@ impl<R: Read> Read for Checked<R> {
 mod tests {
     use super::*;
 
-    /// The state is in the ledger, and the library does not promise to keep its form.
+    /// The hash's state is stored in the ledger, and the library does not promise to keep its format.
     #[test]
     fn a_stored_state_goes_on_to_the_right_hash() {
         let stored = format!("0123456789abcdeffedcba9876543210f0e1d2c30000000000000000026162{}", "00".repeat(61));

@@ -14,8 +14,8 @@ use wikiparq_tables::dump::{HEAD_BYTES, has_member_start, sniff};
 
 use super::{Request, SourceHandle, fingerprint};
 
-/// Each chunk costs a block for every key, so a small source has few. Each row is a number of chunks, and the least
-/// JSON in each. The row that gives the smaller chunks applies.
+/// Each chunk costs a block for every key, so a small source has few chunks. Each row is a number of chunks, and the
+/// least JSON in each. The row that gives the smaller chunks applies.
 const CHUNKS: [(u64, u64); 2] = [(8, 12_000_000), (32, 64_000_000)];
 const MAX_CHUNK_JSON: u64 = 800_000_000;
 /// A pipe's size is not known, so its pieces have this much JSON.
@@ -32,7 +32,7 @@ pub(super) fn expansion(compression: Compression) -> u64 {
     }
 }
 
-/// `size` is 0 for a pipe.
+/// The plan for a dump that begins with `head`. `size` is 0 for a pipe.
 pub(super) fn plan(location: &str, size: u64, fingerprint: u64, head: &[u8], request: &Request) -> Result<Plan> {
     if head.is_empty() {
         bail!("{location}: it is empty, and holds no entities");

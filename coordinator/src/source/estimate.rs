@@ -19,7 +19,7 @@ use super::web::CONNECTIONS;
 
 /// Parquet is about this much of the scratch that it is made from.
 const PARQUET_PER_SCRATCH: f64 = 0.85;
-/// A file and its folder take a block each, however few rows they hold.
+/// A file and its folder take a disk block each, however few rows they hold.
 const FILE_BYTES: u64 = 8 << 10;
 /// The official gzip file's largest members are this many chunks long, and their pieces stay until they are done.
 const LARGEST_MEMBER_CHUNKS: u64 = 5;
@@ -48,7 +48,7 @@ pub struct Estimate {
     pub copy: u64,
     /// How long the download takes, if there is one.
     pub download_seconds: Option<f64>,
-    /// To partition, and to finalise.
+    /// The seconds that partitioning and finalising take.
     work_seconds: Option<(f64, f64)>,
 }
 
@@ -72,14 +72,14 @@ impl Estimate {
 
 /// Estimates for one source, under any filters.
 pub(crate) struct Estimator {
-    /// Processed tables have none.
+    /// `None` for processed tables, which are not sampled.
     sample: Option<Sample>,
     slots: usize,
     connections: usize,
 }
 
 impl Estimator {
-    /// For so many jobs at a time. `None` for a pipe, whose size is not known.
+    /// Samples the source, to estimate for `slots` jobs at once. `None` for a pipe, whose size is not known.
     pub(crate) fn new(plan: &Plan, handle: &SourceHandle, slots: usize) -> Result<Option<Estimator>> {
         if plan.is_pipe() {
             return Ok(None);
@@ -203,7 +203,7 @@ impl Trial {
     }
 }
 
-/// Refuses a plan that will not fit, and says which filters would make it.
+/// Refuses a plan that will not fit, and says which filters would make it fit.
 pub(crate) fn check_room(plan: &Plan, handle: &SourceHandle, slots: usize, store: &str, free: u64) -> Result<()> {
     // No release needs as much as its JSON, so with that much room there is no need to sample.
     if free / 2 > plan.source.size.saturating_mul(expansion(plan.source.compression())).saturating_add(64 << 20) {

@@ -26,7 +26,7 @@ pub(crate) fn examine(request: &Request) -> Result<(Plan, SourceHandle)> {
     Ok(named(examined, request))
 }
 
-/// As [`examine`], for a dump on the site.
+/// Makes the plan for a dump that was found on the site. It writes nothing.
 pub(crate) fn examine_on_site(dump: &site::Dump, request: &Request) -> Result<(Plan, SourceHandle)> {
     Ok(named(remote::from_site(dump, request.format, request)?, request))
 }

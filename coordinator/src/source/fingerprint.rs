@@ -21,7 +21,8 @@ pub(super) fn of_file(store: &dyn Store, name: &str, size: u64) -> io::Result<u6
     Ok(hash.digest())
 }
 
-/// The site's checksum identifies a file on any mirror. Without one, its start and the server's own version have to.
+/// The site's checksum identifies a file on any mirror. Without one, the file's first bytes and the server's version of
+/// it (ETag or Last-Modified) are used.
 pub(super) fn of_download(file: &RemoteFile, head: &[u8], sha1: Option<&str>) -> u64 {
     match sha1 {
         Some(sha1) => checksum(sha1.as_bytes()),

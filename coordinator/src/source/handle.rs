@@ -14,7 +14,7 @@ use super::fingerprint;
 use super::source_file::SourceFile;
 use super::web::{Web, probe_twice};
 
-/// A command that goes on with a stored plan starts with an empty one.
+/// Access to a source that has been examined. A command that goes on with a stored plan starts with an empty handle.
 #[derive(Clone, Default)]
 pub(crate) struct SourceHandle {
     pub(super) source_file: Option<SourceFile>,
@@ -26,7 +26,7 @@ pub(crate) struct SourceHandle {
 }
 
 impl SourceHandle {
-    /// For a stored plan, whose source is opened only if it is needed.
+    /// A handle for a stored plan, whose source is opened only if it is needed.
     pub(crate) fn for_resuming(contact: Option<String>) -> SourceHandle {
         SourceHandle { contact, ..SourceHandle::default() }
     }

@@ -12,7 +12,7 @@ use wikiparq_release::human;
 /// A file is known by its size and this much of its end, where its footer is.
 const TAIL_BYTES: u64 = 4 << 10;
 
-/// The set, if the path has one, and the chunk's number.
+/// The set (if the path has one), the table and the chunk's number in a processed file's path.
 fn parse(path: &str) -> Option<(Option<Set>, Table, u32)> {
     let mut segments = path.rsplit('/');
     let number = segments.next()?.strip_prefix("chunk_")?.strip_suffix(".parquet")?.parse().ok()?;

@@ -12,12 +12,12 @@ use super::web::site::{self, Dump, Format};
 use super::web::{RemoteFile, Web, confirmed, public};
 use super::{Request, SourceHandle, dump, fingerprint};
 
-/// Any URL.
+/// The plan for a dump at any URL.
 pub(super) fn from_url(url: &Url, request: &Request) -> Result<(Plan, SourceHandle)> {
     let web = Web::new(request.contact.as_deref())?;
     let (file, head) = RemoteFile::probe(&web, url, HEAD_BYTES)?;
     let sha1 = match site::listed_checksum(&web, url) {
-        // A signature is for one file only.
+        // A signed URL gives access to one file only, so the checksum file may be out of reach.
         Err(error) if url.query().is_some() => {
             tracing::warn!("the download will not be compared with a checksum: {error:#}");
             None
@@ -27,7 +27,7 @@ pub(super) fn from_url(url: &Url, request: &Request) -> Result<(Plan, SourceHand
     plan(&web, vec![file], head, sha1, request)
 }
 
-/// A dump that has been found on the site or its mirrors.
+/// The plan for a dump that has been found on the site or its mirrors.
 pub(super) fn from_site(dump: &Dump, format: Option<Format>, request: &Request) -> Result<(Plan, SourceHandle)> {
     let (sha1, mirrors) = dump.choose(format)?;
     let mut probed = dump.web().ask_each(&mirrors, |web, mirror| RemoteFile::probe(web, &mirror.url, HEAD_BYTES))?;

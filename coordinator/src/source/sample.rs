@@ -17,21 +17,21 @@ use super::source_file::SourceFile;
 use super::web::CONNECTIONS;
 
 const PLACES: u64 = 24;
-/// About so much JSON is read at each. Together they are about what a job sorts at once, so they compress as well.
+/// About this much JSON is read at each place. In all that is about one run, so it compresses as a run does.
 const PLACE_JSON: u64 = 4 << 20;
 /// A gzip file can be read only from the start of a member, and one is looked for this far.
 const MAX_SEARCH_BYTES: u64 = 400 << 20;
-/// After so many places, a download is sampled no further once this share of it has been read.
+/// After this many places, a download is sampled no further once this share of it has been read.
 const MIN_PLACES: u64 = 3;
 const MAX_DOWNLOADED_SHARE: u64 = 8;
 
 /// Some of a dump's lines.
 pub(super) struct Sample {
-    /// The text at each place. It ends anywhere.
+    /// The text at each place. It may end in the middle of a line.
     pub(super) texts: Vec<Vec<u8>>,
     /// How much of the source they stand for.
     pub(super) source_bytes: u64,
-    /// What one connection brought, if the source is on the web.
+    /// The speed of one connection, if the source is on the web.
     pub(super) bytes_per_second: Option<f64>,
 }
 
@@ -69,7 +69,8 @@ impl Sample {
                 if is_download && place >= MIN_PLACES && traffic.bytes.load(Relaxed) > size / MAX_DOWNLOADED_SHARE {
                     return Ok(None);
                 }
-                // Steps of the golden ratio spread evenly wherever they stop, and keep no time with the dump's shards.
+                // Steps of the golden ratio spread evenly wherever they stop, and do not fall in step with the dump's
+                // shards.
                 let start = (((place + 1) as f64 * 0.618_033_988_75).fract() * (size - place_bytes) as f64) as u64;
                 read_at(open(start), plan, start, place_bytes)
             })?;
@@ -114,7 +115,7 @@ fn read_at(reader: impl Read, plan: &Plan, start: u64, length: u64) -> Result<Op
     Ok((end > began).then_some((text, end - began)))
 }
 
-/// What is wrong with the source is for the release to say.
+/// Ignores a fault in the source, which the release itself will report.
 fn unless_bad_source<T>(result: Result<T, impl Into<TableError>>) -> Result<Option<T>> {
     match result.map_err(Into::into) {
         Err(TableError::BadSource(_)) => Ok(None),
@@ -122,7 +123,7 @@ fn unless_bad_source<T>(result: Result<T, impl Into<TableError>>) -> Result<Opti
     }
 }
 
-/// Those of the plan's `--languages` and `--sites` that a sample of its source has, each spelled with its flag.
+/// The values of `--languages` and `--sites` that occur in a sample of the source, each spelled with its flag.
 pub(crate) fn keys_in_sample(plan: &Plan, handle: &SourceHandle) -> Result<Vec<String>> {
     let mut texts = vec![Vec::new()];
     if plan.is_pipe() {
@@ -143,7 +144,7 @@ pub(super) fn parse(texts: &[Vec<u8>], parser: &mut Parser, run: &mut Run, flush
     for text in texts {
         let mut lines = Lines::new(&text[..]);
         while let Some((_, line)) = lines.next(|_, _| String::new())? {
-            // A place ends anywhere, and what is wrong with the source is for the release to say.
+            // A text may end in the middle of a line, and the release itself will report real faults.
             _ = parser.line(line, run);
             flusher.flush_if_full(run)?;
         }

@@ -25,7 +25,7 @@ pub(super) enum SourceFile {
 }
 
 impl SourceFile {
-    /// These ranges, one after another. It is an error to read on once `stop` is set and all that was begun has arrived.
+    /// Reads these ranges one after another. Reading fails once `stop` is set and all that was begun has arrived.
     pub(super) fn read(&self, ranges: Vec<Range<u64>>, pace: Pace, stop: Arc<AtomicBool>) -> Box<dyn Read + Send> {
         match self.clone() {
             SourceFile::Stored { store, name } => joined(ranges.into_iter().map(move |range| {
@@ -36,7 +36,7 @@ impl SourceFile {
         }
     }
 
-    /// A range, for a reader that may stop early. What the file's `head` holds is not asked for again.
+    /// Reads a range, for a reader that may stop early. What the file's `head` holds is not asked for again.
     pub(super) fn read_lazily(&self, head: &Bytes, range: Range<u64>) -> Box<dyn Read + Send> {
         let at_hand = head.slice(head.len().min(range.start as usize)..head.len().min(range.end as usize));
         let mut ranges = Vec::new();
@@ -55,7 +55,7 @@ impl SourceFile {
         !matches!(self, SourceFile::Web(mirrors) if mirrors.iter().any(|mirror| !mirror.serves_ranges))
     }
 
-    /// In how many places it can be read.
+    /// How many mirrors have the file, or 1 if it is not on the web.
     pub(super) fn copies(&self) -> usize {
         if let SourceFile::Web(mirrors) = self { mirrors.len() } else { 1 }
     }
@@ -73,7 +73,7 @@ struct Joined<I> {
 impl<I: Iterator<Item = Result<Bytes>>> Read for Joined<I> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         if self.current.is_empty() {
-            // Its memory is free before the next is asked for.
+            // Frees the last range's memory before the next is read.
             self.current = Bytes::new();
             let next = self.stretches.next().transpose();
             self.current = next.map_err(|error| io::Error::other(format!("{error:#}")))?.unwrap_or_default();

@@ -7,7 +7,7 @@ use wikiparq_release::Promoted;
 use wikiparq_release::read::Chosen;
 use wikiparq_tables::sort::survey::share_out;
 
-/// The plan is known by the chosen ids and the parent's parts.
+/// The plan for a subset. Its fingerprint comes from the chosen ids and the parent's parts.
 pub(crate) fn plan_subset(parent: &Promoted, chosen: &Chosen, name: &str, part_size: Option<u64>) -> Plan {
     let mut hash = Checksum::new();
     for id in chosen.ids.iter() {

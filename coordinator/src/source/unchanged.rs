@@ -19,7 +19,7 @@ const THREADS: usize = 4;
 
 /// Refuses a file that no longer has the bytes that were read of it. One that has been moved away since is no fault.
 ///
-/// Only if its times or its ETag have changed is all of that read again. Returns what they are now.
+/// Those bytes are read again only if the file's version (its times or ETag) has changed. Returns the current version.
 pub(crate) fn check_unchanged(release: &Release, plan: &Plan, access: &Access) -> Result<Option<String>> {
     let known = &plan.source;
     if !plan.is_dump() || is_url(&known.location) || plan.is_pipe() {

@@ -14,7 +14,7 @@ use super::report::{Report, Watcher};
 pub const WATCH_EVERY: Duration = Duration::from_secs(2);
 const IDLE_EVERY: Duration = Duration::from_secs(15);
 
-/// Keeps the metrics up to date for good. A store that is away only leaves them as they were.
+/// Keeps the metrics up to date, and never returns. While the store cannot be reached, they keep their values.
 pub fn monitor(catalogue: &Catalogue, name: Option<&str>) -> Result<()> {
     let mut watchers: Vec<Watcher> = Vec::new();
     // Returns whether a release is running.

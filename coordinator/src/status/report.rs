@@ -65,7 +65,7 @@ pub struct FailureReport {
     pub time: String,
 }
 
-/// Reads each record only once, however often it is asked.
+/// Reports on one release again and again, and reads each record only once.
 pub struct Watcher {
     pub(super) release: Release,
     ledger: Ledger,
@@ -74,7 +74,7 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    /// Nothing is read yet.
+    /// A watcher of this release. Nothing is read yet.
     pub fn new(release: Release) -> Watcher {
         Watcher { release, ledger: Ledger::default(), of: (0, 0) }
     }

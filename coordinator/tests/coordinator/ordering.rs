@@ -13,7 +13,7 @@ use crate::seeds::for_each_seed;
 const OTHERS: [Table; 6] =
     [Table::Labels, Table::Descriptions, Table::Aliases, Table::Links, Table::Entities, Table::Names];
 
-/// When each task was released and when it completed, on one clock.
+/// When each task became ready and when it completed, on one clock.
 #[derive(Default)]
 struct History {
     ledger: Ledger,
@@ -22,7 +22,7 @@ struct History {
 }
 
 impl History {
-    /// Completes released tasks until the planner has no more. Returns whether the goal is reached.
+    /// Completes ready tasks until the planner has no more. Returns whether the goal is reached.
     fn run(&mut self, plan: &Plan, goal: Goal, rng: &mut Rng) -> bool {
         let (planner, mut running) = (Planner::new(plan, goal), BTreeMap::<Task, (u32, u64)>::new());
         loop {
@@ -58,7 +58,7 @@ impl History {
         }
     }
 
-    /// No rule is met by leaving work out, and a table's steps follow each other.
+    /// Checks that no work was left out, which would meet any rule, and that a table's steps follow each other.
     fn assert_whole(&self, plan: &Plan) {
         let stages: BTreeSet<Stage> = self.times.keys().map(|task| task.stage).collect();
         for &stage in stages.iter().filter(|stage| stage.table.is_some()) {

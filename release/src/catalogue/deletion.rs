@@ -14,14 +14,14 @@ use crate::{Catalogue, Inspected, Progress};
 /// Releases that may be deleted.
 pub struct Deletion<'a> {
     catalogue: &'a Catalogue,
-    /// Oldest first.
+    /// The releases, oldest first.
     pub entries: Vec<Entry>,
-    /// The latest release is damaged, so it may go too.
+    /// Whether the latest release may go too, because it is damaged.
     may_be_latest: bool,
 }
 
 impl<'a> Deletion<'a> {
-    /// One release. It is an error if it is running, is in use, or is the latest and sound.
+    /// The deletion of one release. Fails if the release is running, is in use, or is the latest and sound.
     pub fn of_release(catalogue: &'a Catalogue, name: &str, progress: &dyn Progress) -> Result<Deletion<'a>> {
         let entry = Entry::of(catalogue.existing(name)?, catalogue.latest_name()?.as_deref())?
             .map_err(|why| anyhow!("{why}. It is left as it is"))?;

@@ -17,7 +17,7 @@ const THREADS: usize = 4;
 
 /// What is known of a release that has been removed.
 pub struct Discarded {
-    /// One that none of its jobs have.
+    /// An epoch that none of the release's jobs has, for the next plan of this name.
     pub epoch: u32,
     /// The files and links in its folders that wikiparq did not write.
     pub left: Vec<String>,
@@ -29,7 +29,7 @@ pub struct Discarded {
 /// an unfinished release that can be resumed or deleted.
 pub fn discard(release: &Release) -> Result<Discarded> {
     let layout = &release.layout;
-    // A damaged plan has no epoch to end, and a full disk no room for the next: neither may stop a deletion.
+    // Ending the epoch fails on a damaged plan or a full disk, and neither may stop a deletion.
     let epoch = if release.store.is_link(&layout.work()) { 0 } else { end_epoch(release, false).unwrap_or(0) };
     let work = release.holdings(&layout.work())?;
     let in_folder = release.holdings(&layout.folder())?;

@@ -18,15 +18,15 @@ use crate::{Inspected, Release};
 /// A release as `list` shows it.
 #[derive(Serialize)]
 pub struct Entry {
-    /// Its folder in the store.
+    /// The release's name, which is also its folder in the store.
     pub name: String,
-    /// Where it stands.
+    /// Whether it is running, promoted or something else.
     pub state: State,
-    /// `latest.json` names it.
+    /// Whether `latest.json` names it.
     pub latest: bool,
-    /// A filtered release or a subset.
+    /// Whether it is filtered, or a subset.
     pub partial: bool,
-    /// A download that lacks files, or a release under another name than it was made for.
+    /// Whether it is a download that lacks files, or lies under another name than it was made for.
     pub copy: bool,
     /// The dump's date as YYYYMMDD.
     pub date: Option<String>,
@@ -42,7 +42,7 @@ pub struct Entry {
     pub(super) series: Option<Series>,
     #[serde(skip)]
     pub(super) entities: u64,
-    /// Its source was only the start of a dump.
+    /// Whether its source was only the start of a dump.
     #[serde(skip)]
     pub(super) is_cut: bool,
 }
@@ -65,7 +65,7 @@ pub fn inventory(store: &Arc<dyn Store>, latest: Option<&str>) -> Result<Vec<Ent
 }
 
 impl Entry {
-    /// The inner error says why it is no release.
+    /// Describes a release. The inner error says why the folder is not a release.
     pub(super) fn of(release: Release, latest: Option<&str>) -> Result<Result<Entry, String>> {
         let layout = &release.layout;
         let name = release.layout.name().to_owned();
@@ -113,7 +113,7 @@ impl Entry {
     }
 }
 
-/// The names that may be releases'.
+/// The names of the store's folders that may be releases.
 pub(super) fn folder_names(store: &Arc<dyn Store>) -> Result<BTreeSet<String>> {
     let folders = [store.folders("")?, store.folders(WORK)?].into_iter().flatten();
     Ok(folders.filter(|name| Layout::new(name).is_ok()).collect())

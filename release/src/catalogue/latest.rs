@@ -36,7 +36,7 @@ pub(crate) fn objection(release: &Release, manifest: &Manifest) -> Result<Option
 fn objection_to(new: &Manifest, current: &Manifest, name: &str) -> Option<String> {
     let kind = Series::of(new).kind;
     let current_kind = Series::of(current).kind;
-    // A release that its filters made small is no trial.
+    // A small trial release gives way to a full one. Filtered entities count, so filters do not make a release a trial.
     let in_source = current.counts.entities
         + current
             .counts

@@ -16,14 +16,14 @@ use crate::{Inspected, Promoted, Release, human};
 
 /// The releases of one store.
 pub struct Catalogue {
-    /// Where they are.
+    /// The store that holds the releases.
     pub store: Arc<dyn Store>,
-    /// The same, for messages and for jobs.
+    /// The store's location as text, for messages and for jobs.
     pub location: String,
 }
 
 impl Catalogue {
-    /// Refuses a location that is one release's own folder, and no store. A store need not exist yet.
+    /// Refuses a location that is one release's own folder, and not a store. A store need not exist yet.
     pub fn open(location: &Location) -> Result<Catalogue> {
         let store = store::open(location);
         if let Some(manifest) = manifest_at_root(&*store)? {
@@ -128,7 +128,7 @@ impl Catalogue {
         format!("wikiparq {verb} --store {} --name {name}", human::shell(&self.location))
     }
 
-    /// Whether a promoted release is the latest and, if not, why and how to change that.
+    /// Why a promoted release is not the latest, and how to change that. `None` if it is the latest.
     pub fn latest_remark(&self, release: &Release, manifest: &Manifest) -> Result<Option<String>> {
         let name = release.layout.name();
         if self.latest_name()?.is_some_and(|latest| latest == name) {

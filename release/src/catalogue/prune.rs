@@ -23,7 +23,8 @@ pub(super) fn surplus(entries: &[Entry], keep: usize) -> Vec<String> {
             let is_alike = |entry: &&Entry| entry.date.is_some() == is_dated;
             let holders = holders.iter().copied().filter(is_alike).collect_vec();
             let newest = &holders[holders.len().saturating_sub(keep)..];
-            // What holds no place goes only if it is older than all that are kept, and so will never be wanted.
+            // A release that does not count towards `keep` goes only if it is older than all that are kept, and so will
+            // never be wanted.
             if let Some(oldest_kept) = newest.first().or(holders.last()) {
                 old.extend(series.iter().copied().filter(is_alike).take_while(|entry| entry.name != oldest_kept.name));
                 old.extend(newest.is_empty().then_some(*oldest_kept));
@@ -41,7 +42,7 @@ pub(super) fn surplus(entries: &[Entry], keep: usize) -> Vec<String> {
     surplus
 }
 
-/// The releases of a series that count as one of its weeks: those that are promoted, whole and no copies.
+/// The releases of a series that count towards `keep`: they are promoted, and not cut off, shrunk or copies.
 pub(super) fn place_holders<'a>(series: impl Iterator<Item = &'a Entry> + Clone) -> Vec<&'a Entry> {
     // If a smaller dump has been made the latest, it is the measure from then on.
     let accepted =

@@ -19,7 +19,7 @@ pub(super) struct Series {
 }
 
 impl Series {
-    /// The letter of its ids tells the kind.
+    /// The series of a promoted release. The first letter of its ids tells the kind.
     pub(super) fn of(manifest: &Manifest) -> Series {
         let files = manifest.files.iter().filter(|file| !file.table.is_derived());
         let mut letters = files.flat_map(|file| [&file.min_id, &file.max_id]).filter_map(|id| id.chars().next());
@@ -31,7 +31,7 @@ impl Series {
         Series { kind, filters: manifest.options.filters.clone() }
     }
 
-    /// Before there are ids, the source's name has to.
+    /// The series of an unfinished release. It has no ids yet, so the source's name tells the kind.
     pub(super) fn of_plan(plan: &Plan) -> Series {
         let name = plan.source.location.rsplit('/').next().unwrap_or_default();
         let kind = [Kind::Lexemes, Kind::Mediainfo].into_iter().find(|kind| name.contains(&kind.to_string()));

@@ -23,7 +23,7 @@ pub enum State {
     Failed,
     /// It waits for `resume`, and workers drop its jobs.
     Cancelled,
-    /// It is whole.
+    /// It has its manifest, and so is whole.
     Promoted,
     /// It was promoted, and its manifest cannot be read.
     Damaged,
@@ -46,7 +46,7 @@ impl State {
     }
 }
 
-/// Whether the name is only another way to some folder. A promoted release lives in its published folder, and any
+/// Whether the name is only a symbolic link to some folder. A promoted release lives in its own folder, and any
 /// other in its work folder.
 pub fn is_link(release: &Release) -> bool {
     let Release { store, layout } = release;

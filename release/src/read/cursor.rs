@@ -30,7 +30,7 @@ impl Digests {
     }
 }
 
-/// It holds the ids of a few row groups, and none of their rows.
+/// A position among one key's ids. It holds the ids of a few row groups, and none of their rows.
 pub struct Cursor<'a> {
     files: std::vec::IntoIter<StoredFile>,
     columns: Columns,
@@ -79,7 +79,7 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    /// Returns whether there may be more.
+    /// Decodes the next row groups, or opens the next part. Returns whether there may be more.
     fn read_on(&mut self) -> Result<bool> {
         let columns = self.columns;
         let wanted = self.wanted;
@@ -99,7 +99,7 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// An id's rows are never in two row groups, but may come as several bundles.
+/// Hashes each id's rows in a row group. An id's rows are never in two row groups, but may come as several bundles.
 fn digests(reader: &Reader, row_group: usize, columns: Columns, wanted: &dyn Wanted) -> Result<Digests, TableError> {
     let mut digests = Digests::default();
     let mut rows = Vec::new();

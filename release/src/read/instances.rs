@@ -20,10 +20,10 @@ use crate::{Meter, Progress, Promoted};
 pub(super) const INSTANCE_OF: &str = "P31";
 pub(super) const SUBCLASS_OF: &str = "P279";
 static TARGET: Field = Field { kind: Kind::Struct(&[value::ID]), ..snak::DATAVALUE };
-/// The only columns that this needs.
+/// The only columns of claims that the search reads.
 const EDGES: Columns = &[claim::COLUMNS[0], snak::PROPERTY, TARGET, claim::TRUTHY];
 
-/// Every instance, and those of the classes that no statement names.
+/// Returns every instance, and the given classes that no statement names.
 pub(super) fn instances(
     parent: &Promoted,
     classes: &[String],

@@ -13,15 +13,15 @@ use crate::{Progress, Promoted, human};
 
 /// How the entities are chosen.
 pub enum Choice {
-    /// Those with a truthy P31 to one of these classes, or to any of their subclasses.
+    /// The entities with a truthy P31 to one of these classes, or to any of their subclasses.
     InstancesOf(Vec<String>),
-    /// Those with these ids.
+    /// The entities with these ids.
     Ids(Selection),
 }
 
 /// The entities that a [`Choice`] means in one release.
 pub struct Chosen {
-    /// There is at least one.
+    /// The chosen ids. There is at least one.
     pub ids: Selection,
     /// The ids or classes that were asked for, and that the release does not have.
     pub unknown: Selection,
@@ -29,7 +29,7 @@ pub struct Chosen {
     pub filters: Filters,
 }
 
-/// Refuses a parent whose filters have removed what the choice needs.
+/// Finds the entities of a choice. Refuses a parent whose filters have removed what the choice needs.
 pub fn choose_entities(parent: &Promoted, choice: Choice, threads: usize, progress: &dyn Progress) -> Result<Chosen> {
     parent.check_whole()?;
     let mut filters = parent.manifest.options.filters.clone();

@@ -19,7 +19,7 @@ const IN_MEMORY: u64 = 32 << 20;
 
 /// A file that is not as the manifest says.
 pub struct BadFile {
-    /// Relative to the release's folder.
+    /// The file's path, relative to the release's folder.
     pub path: String,
     /// What is wrong with it.
     pub fault: String,

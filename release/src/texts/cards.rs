@@ -35,7 +35,7 @@ pub fn write(release: &Release, plan: &Plan, ledger: &Ledger, set: Set) -> Resul
     Ok(written)
 }
 
-/// The figures that were computed from other parts, or in another way, than today's.
+/// The figures tasks to do again, because the parts or the way of computing figures have changed.
 pub fn stale_figures(plan: &Plan, ledger: &Ledger) -> Vec<Task> {
     let stages =
         plan.sets().iter().flat_map(|&set| Table::public().map(move |table| Stage::of(set, table, Step::Figures)));

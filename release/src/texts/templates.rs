@@ -4,7 +4,7 @@ use itertools::Itertools;
 use minijinja::{Environment, UndefinedBehavior};
 use wikiparq_proto::schema::{Field, Kind};
 
-/// The whole type.
+/// A column's whole type, nested fields included.
 pub(super) fn sql_type(field: &Field) -> String {
     match field.kind {
         Kind::Id | Kind::Key | Kind::Text | Kind::Word(_) => "VARCHAR".into(),
@@ -29,7 +29,7 @@ pub(super) fn short_type(field: &Field) -> String {
     }
 }
 
-/// Templates in which a block tag takes its line with it.
+/// A template environment in which a line with only a block tag leaves no blank line.
 pub(super) fn templates() -> anyhow::Result<Environment<'static>> {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);

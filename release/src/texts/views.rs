@@ -9,7 +9,7 @@ use wikiparq_proto::manifest::Manifest;
 use super::templates::{sql_type, templates};
 use crate::Release;
 
-/// The views name each file, because with a pattern a lost part would only mean fewer rows.
+/// Renders `views.sql`. The views name each file, because with a pattern a lost part would only mean fewer rows.
 pub fn render(manifest: &Manifest) -> Result<String> {
     let view = |table: Table| {
         let files = manifest.files_in(table);

@@ -1,6 +1,6 @@
 //! One entity's id.
 
-/// An id may be in any case, a URI, or behind a prefix.
+/// The plain upper-case id in `text`, which may be in any case, a URI, or behind a prefix such as `wd:`.
 pub fn normal_id(text: &str) -> Option<String> {
     let text = text.trim().trim_matches(['<', '>', '"']);
     // A comment or a label may end in an id.

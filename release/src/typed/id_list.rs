@@ -11,7 +11,7 @@ use super::id::normal_id;
 
 /// Headings that say which of several columns of ids is meant.
 const HEADINGS: [&str; 4] = ["item", "id", "qid", "entity"];
-/// A file's layout is told from its start: so many bytes for the delimiter, and so many rows for the column.
+/// A file's layout is told from its start: this many bytes for the delimiter, and this many rows for the column.
 const HEAD_BYTES: u64 = 1 << 20;
 const HEAD_ROWS: usize = 10_000;
 
@@ -103,14 +103,14 @@ fn ids_in(mut rest: impl Iterator<Item = Result<Row>>) -> Result<Selection> {
     }
 }
 
-/// A mistyped id is no heading, and nor are words before a prefixed one.
+/// Whether a cell looks like a mistyped id, or like words before a prefixed id. Neither is a heading.
 fn may_be_meant_as_id(cell: &str) -> bool {
     let end = cell.rsplit('/').next().unwrap_or_default();
     matches!(end.as_bytes(), [b'0'..=b'9', ..] | [_, b'0'..=b'9', ..])
         || cell.split_whitespace().next_back().is_some_and(|word| word.contains(':') && normal_id(word).is_some())
 }
 
-/// A heading decides, or else URIs do, because a label may look like an id.
+/// Finds the column of ids. A heading decides, or else URIs do, because a label may look like an id.
 fn id_column(headings: Option<&Row>, body: &[Row]) -> Result<usize> {
     let heading = |column: usize| headings.map_or("", |row| row.cell(column)).trim_start_matches('?').to_lowercase();
     let rank = |&column: &usize| {

@@ -33,7 +33,7 @@ pub struct WrongUsage(pub String);
 struct Codes(Split);
 
 impl Codes {
-    /// The codes that were meant, sorted. `occurs` is asked only about those of an unusual shape.
+    /// The codes that were meant, sorted. `occurs` is asked only about codes of an unusual shape.
     fn read(self, typed: &[String], mut occurs: impl FnMut(&str) -> Result<bool>) -> Result<Vec<String>> {
         let read_one = |typed: &String| {
             let respelled = self.respell(typed);
@@ -82,13 +82,14 @@ impl Codes {
     }
 }
 
-/// Reads codes that choose among a release's files. Any that it has is taken as it is.
+/// Reads codes that choose among a release's files. A code that the release has is taken as it is.
 pub fn read_keys_of(manifest: &Manifest, split: Split, typed: &[String]) -> Result<Vec<String>> {
     let files = manifest.files.iter().filter(|file| file.table.spec().split == Some(split));
     Codes(split).read(typed, |key| Ok(files.clone().any(|file| file.key == key)))
 }
 
-/// Reads both of a release's lists. `in_sample` gives those values that the source has, each spelled with its flag.
+/// Reads the filters' languages and sites. `in_sample` gives the values that the source has, each spelled with its
+/// flag.
 pub fn read_filters(typed: &Filters, in_sample: impl Fn() -> Result<Vec<String>>) -> Result<Filters> {
     let mut sampled = None;
     let mut read = |split: Split, flag: &str, values: &[String]| {

@@ -6,7 +6,8 @@ use wikiparq_release::Result;
 
 use crate::context::{Context, Output};
 
-/// Drafts wait in memory, and together a table's assignments list all its blocks. So this much is committed early.
+/// Drafts wait in memory, and together a table's assignments list all its blocks. So they are committed whenever this
+/// many bytes are held.
 const MAX_HELD_BYTES: usize = 32 << 20;
 
 pub(super) struct Assigner<'a> {
@@ -22,7 +23,7 @@ impl<'a> Assigner<'a> {
         Assigner { context, step, count: 0, drafts: Vec::new(), held_bytes: 0 }
     }
 
-    /// Gives each to the stage's next task.
+    /// Gives each assignment to the stage's next task.
     pub(super) fn add(&mut self, assignments: impl IntoIterator<Item = Assignment>) -> Result<()> {
         let Context { release, task, .. } = *self.context;
         for assignment in assignments {

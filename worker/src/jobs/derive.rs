@@ -21,7 +21,7 @@ use crate::scratch_part::scan_checked;
 const FILE_COST: u64 = 16 << 10;
 const ROW_COST: u64 = 24;
 
-/// Shares out the work. If the refs that the chunks wrote will do, there is none for refs.
+/// Shares out the work. If the refs that the chunks wrote will do, refs need no derive job.
 pub(super) fn prepare(context: &Context) -> Result<Output> {
     let (set, table) = context.home();
     let parts_of = |set, table| context.record(Stage::of(set, table, Step::Seal)).map(|record| record.parts);

@@ -1,4 +1,4 @@
-//! Closes a table: checks its parts against its sidecars, lists them, and lets go of its scratch.
+//! Closes a table: checks its parts against its sidecars, lists them, and has its scratch deleted.
 
 use std::collections::BTreeMap;
 

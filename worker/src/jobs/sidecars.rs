@@ -12,7 +12,7 @@ use crate::damage::Damage;
 
 const MAX_REQUESTS: usize = 96;
 
-/// The blocks of the `wanted` keys.
+/// Lists the blocks of the `wanted` keys.
 pub(super) fn survey(
     context: &Context,
     set: Set,

@@ -57,9 +57,9 @@ fn survey(context: &Context, writers: &[Task], keys: &BTreeSet<&str>) -> Result<
 /// The tasks that have written runs of the table.
 struct Writers {
     first: Vec<Task>,
-    /// If there are any, their runs take the place of all the first ones.
+    /// The group tasks. If there are any, their runs take the place of all the first ones.
     groups: Vec<Task>,
-    /// Their runs take the place of those of the same keys.
+    /// The compact tasks. Their runs take the place of those of the same keys.
     compactions: Vec<Task>,
 }
 
@@ -85,7 +85,7 @@ impl Writers {
         })
     }
 
-    /// Follows some keys from the blocks that held them at first.
+    /// Finds the blocks that hold some keys now, given the survey of the blocks that held them at first.
     fn batch(&self, context: &Context, first: Survey, keys: &BTreeSet<&str>) -> Result<Batch> {
         // The parts' first ids come from the first sidecars alone, so that neither grouping nor compaction can move them.
         let part_starts = first.part_starts(context.plan, context.home().1);

@@ -9,7 +9,7 @@ use wikiparq_release::texts::as_flags;
 use crate::cli::table::text_table;
 use crate::{DryRun, Estimate, Forecast};
 
-/// For so many jobs at a time.
+/// Prints the plan and its forecast. The time is for `slots` jobs at once.
 pub(super) fn write(
     out: &mut dyn Write,
     DryRun { plan, forecast }: &DryRun,

@@ -1,4 +1,4 @@
-//! What every way of bringing a source in works with.
+//! The state that fetching, ingesting and uploading a source share.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ pub(crate) struct Feeder {
 }
 
 impl Feeder {
-    /// Says that a task's files are in the store.
+    /// Writes the record of a task whose files are in the store, and tells the driver.
     pub(super) fn record(&self, task: Task, started_ms: i64, record: Record) -> Result<()> {
         self.release.put_record(self.plan.id(), task, started_ms, record)?;
         (self.announce)(task);

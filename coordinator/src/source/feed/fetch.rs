@@ -18,7 +18,7 @@ use super::pieces::stored_paths;
 use crate::source::checksum::state_after;
 use crate::source::web::Pace;
 
-/// So many pieces may wait for the store while the next is read and hashed.
+/// This many pieces may wait for the store while the next is read and hashed.
 const WAITING_WRITES: usize = 1;
 /// A piece that is needed again gets this many tries to come as it did the first time.
 const ATTEMPTS: usize = 3;
@@ -79,7 +79,7 @@ impl Feeder {
                 ready.insert(fetched.ready_chunks);
                 previous = fetched.clone();
                 let file = (!is_stored).then(|| scope.spawn(move || put_piece(release, piece, bytes)));
-                // If the recorder has gone, it has the error.
+                // If the recorder thread has ended, joining it gives the real error.
                 writings.send(Writing { piece, started_ms, fetched, file }).or_else(|_| bail!("stopped"))
             });
             drop(writings);
@@ -92,7 +92,7 @@ impl Feeder {
         self.record(task(piece), started_ms, Record { fetched: Some(fetched), ..Record::default() })
     }
 
-    /// The source is not opened if there is nothing to read.
+    /// A reader of these pieces in order. The source is not opened if there is nothing to read.
     fn download(&self, pieces: impl Iterator<Item = u32>, pace: Pace) -> Result<Box<dyn Read + Send>> {
         let ranges: Vec<_> = pieces.map(|piece| self.plan.piece_range(piece)).collect();
         if ranges.is_empty() {
@@ -105,7 +105,7 @@ impl Feeder {
         read_piece(&mut self.download([piece].into_iter(), Pace::OnDemand)?, &self.plan, piece)
     }
 
-    /// The piece with the bytes that its record was made from.
+    /// Fetches a piece again until it has the hash in its record. If it never does, the source has changed.
     fn as_before(&self, piece: u32, mut bytes: Vec<u8>, known: &Fetched) -> Result<Vec<u8>> {
         for _ in 1..ATTEMPTS {
             if checksum(&bytes) != known.hash {
@@ -125,7 +125,7 @@ pub(super) fn read_piece(download: &mut dyn Read, plan: &Plan, piece: u32) -> Re
     Ok(bytes)
 }
 
-/// `None` if it is missing or damaged.
+/// A piece's bytes from the store, or `None` if it is missing or damaged.
 pub(super) fn stored_piece(release: &Release, piece: u32) -> Result<Option<Bytes>> {
     Ok(release.get(&release.layout.piece(task(piece)))?.and_then(|bytes| checksummed::strip(&bytes)))
 }
@@ -134,7 +134,7 @@ pub(super) fn put_piece(release: &Release, piece: u32, bytes: Vec<u8>) -> io::Re
     release.put(&release.layout.piece(task(piece)), &checksummed::append(bytes))
 }
 
-/// What a piece's record says.
+/// Works out what goes into a piece's record.
 fn describe(plan: &Plan, piece: u32, bytes: &[u8], previous: &Fetched) -> Result<Fetched> {
     let range = plan.piece_range(piece);
     // A chunk reads on to the end of its last gzip member, which may be many pieces later.

@@ -56,7 +56,8 @@ pub(crate) fn compare_stream(release: &Release, plan: &Plan, handle: &SourceHand
 }
 
 impl Feeder {
-    /// Pieces that have a record are only compared, so this also shows that a pipe is the one that it was before.
+    /// Streams the source into pieces. A piece that has a record is only compared, which shows that a pipe has the same
+    /// content as before.
     pub(super) fn ingest(&self) -> Result<()> {
         let (plan, (sender, receiver)) = (&self.plan, sync_channel(4));
         let location = &plan.source.location;
@@ -99,7 +100,7 @@ impl Feeder {
             if held >= piece_bytes || text.len() >= BATCH_BYTES {
                 let ends = (held >= piece_bytes).then(|| (false, read.get())).inspect(|_| held = 0);
                 let text = std::mem::replace(&mut text, Vec::with_capacity(BATCH_BYTES + line.len()));
-                // If the other thread has gone, it has the error.
+                // If the packing thread has ended, joining it gives the real error.
                 if batches.send(Batch { text, ends }).is_err() {
                     return Ok(());
                 }

@@ -23,8 +23,8 @@ struct Known {
     hash: u64,
 }
 
-/// Replaces the first piece among these bytes that now comes otherwise, from any mirror. Returns whether there was
-/// one. If not, the fault is the file's own. No job or feeder may be at work.
+/// Replaces the first piece among these bytes that now arrives with other content, from any mirror. Returns whether
+/// there was one. If not, the fault is the file's own. No job or feeder may be at work.
 pub(crate) fn fetch_again(release: &Release, plan: &Plan, handle: &SourceHandle, suspect: Range<u64>) -> Result<bool> {
     let ledger = Ledger::load(release, plan)?;
     let pieces = plan.piece_at(suspect.start)..=plan.piece_at(suspect.end - 1);
@@ -49,7 +49,8 @@ fn first_changed(source_file: &SourceFile, plan: &Plan, pieces: &[Known]) -> Res
     Ok(None)
 }
 
-/// The mirrors that still send the old bytes are set aside. They are asked last next time, in case they were right.
+/// Looks for a changed piece on each mirror in turn. The mirrors that still send the old bytes are set aside. They are
+/// asked last next time, in case they were right.
 fn first_changed_on_any(mirrors: &[RemoteFile], plan: &Plan, pieces: &[Known]) -> Result<Option<(Known, Vec<u8>)>> {
     let ask =
         |mirror: &RemoteFile, pieces: &[Known]| first_changed(&SourceFile::Web(vec![mirror.clone()]), plan, pieces);
@@ -72,7 +73,7 @@ fn first_changed_on_any(mirrors: &[RemoteFile], plan: &Plan, pieces: &[Known]) -
     error.filter(|_| unchanged.is_empty()).map_or(Ok(None), Err)
 }
 
-/// The records go first, so that none speaks of bytes that are no longer there.
+/// Stores a piece's new bytes. The records that rest on the old bytes are deleted first, so that none is ever stale.
 fn replace(release: &Release, plan: &Plan, ledger: &Ledger, piece: u32, bytes: Vec<u8>) -> Result<()> {
     let range = plan.piece_range(piece);
     let old = stored_piece(release, piece)?.unwrap_or_default();

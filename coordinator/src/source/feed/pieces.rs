@@ -34,7 +34,7 @@ pub(crate) fn lost_pieces(
         }
     };
     let is_lost = |&piece: &u32| {
-        // A piece that was fetched before version 0.3 has no hash yet, and gets it in the same way.
+        // A piece that a version before 0.3 fetched has no hash. It counts as lost, so that it gets one.
         let lacks_hash = stage.step == Step::Fetch && ledger.fetched(piece).is_none();
         lacks_hash
             || (!present.contains(&release.layout.piece(stage.task(piece)))

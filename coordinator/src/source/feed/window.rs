@@ -4,19 +4,20 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-/// One for each job at work, one that waits behind it, and one more while a finished job commits.
+/// How many chunks to have ready: one for each job at work, one that waits behind it, and one more while a finished job
+/// commits.
 pub(crate) fn chunks_ahead(slots: u32) -> u32 {
     2 * slots.max(1) + 1
 }
 
-/// What the jobs need.
+/// How much of the source the jobs need in the store.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Demand {
     /// The pieces before this chunk's have been deleted.
     pub(crate) first_unfinished: u32,
-    /// How many chunks from there on should have their pieces. Those inside another's gzip member do not count.
+    /// How many chunks from there on should have their pieces. Chunks inside another's gzip member do not count.
     pub(crate) chunks: u32,
-    /// Something waits for the pieces below this index, however far ahead they are.
+    /// A job or the driver waits for the pieces below this index, however far ahead they are.
     pub(crate) awaited_pieces: u32,
 }
 

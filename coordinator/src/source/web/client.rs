@@ -1,4 +1,4 @@
-//! Polite, patient HTTP.
+//! An HTTP client that names itself, retries, and respects `Retry-After`.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -14,7 +14,7 @@ use wikiparq_backend::retry::{Limit, Patience, Verdict};
 use wikiparq_backend::telemetry::metrics::Service;
 use wikiparq_backend::{in_parallel, with_causes};
 
-/// It counts the attempts in a row that fail without bringing a byte.
+/// How requests are retried. The limit counts the attempts in a row that fail without bringing a byte.
 const PATIENCE: Patience = Patience {
     service: Some(Service::Source),
     first_pause: Duration::from_millis(250),
@@ -32,7 +32,7 @@ pub(crate) fn public(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-/// Its clones share their connections.
+/// The HTTP client. Its clones share their connections.
 #[derive(Clone)]
 pub(crate) struct Web {
     client: Client,
@@ -51,7 +51,7 @@ pub(super) enum Fault {
     Passing(String, Option<Duration>),
     #[error("404 Not Found")]
     Missing,
-    /// An empty file has no range at all.
+    /// The range is past the file's end. For an empty file, every range is.
     #[error("the file has shrunk on the server: use --restart")]
     OutOfRange,
     #[error(transparent)]
@@ -77,7 +77,7 @@ fn retry_after(response: &Response) -> Option<Duration> {
 }
 
 impl Web {
-    /// `contact` tells the site's operators how to reach ours.
+    /// `contact` tells the site's operators how to reach the user.
     pub(crate) fn new(contact: Option<&str>) -> Result<Web> {
         let contact =
             contact.filter(|contact| !contact.is_empty()).map(|contact| format!("{contact}; ")).unwrap_or_default();

@@ -16,9 +16,9 @@ use tracing::{Span, warn};
 
 use super::file::{Connection, RemoteFile};
 
-/// The dump site allows an address three.
+/// The dump site allows three connections from one address.
 pub(crate) const CONNECTIONS: usize = 3;
-/// A range is overdue when it has taken this many times as long as the rival's last one did, and the slack.
+/// A range is overdue when it has taken this many times as long as the idle mirror's last range did, plus the slack.
 const OVERDUE_FACTOR: u32 = 4;
 const OVERDUE_SLACK: Duration = Duration::from_secs(1);
 /// After a stop, the ranges that are under way get this long to arrive, so that they need not be fetched again.
@@ -30,7 +30,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(50);
 pub(crate) enum Pace {
     /// A range for each connection, and more with more mirrors, whose speeds may differ.
     Ahead,
-    /// Not at all, for a reader that may stop at any byte.
+    /// Only the range that is being read, for a reader that may stop at any byte.
     OnDemand,
 }
 
@@ -50,7 +50,7 @@ struct Shared {
 }
 
 struct State {
-    /// For each mirror.
+    /// Each mirror's health, and how long its last range took.
     health: Vec<Health>,
     last_took: Vec<Duration>,
     /// The range that the reader gets next, and whether it is waiting for that.
@@ -65,7 +65,7 @@ struct State {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Health {
     InUse,
-    /// It is used again only if all others fail.
+    /// The mirror is used again only if all others fail.
     SetAside,
     Failed,
 }
@@ -76,7 +76,8 @@ enum Taken {
 }
 
 impl Download {
-    /// Once `stop` is set no further range is begun, and the reader gets an error after those that were.
+    /// Starts the connections. Once `stop` is set no further range is begun, and the reader gets an error after the
+    /// ranges that were.
     pub(crate) fn start(
         mirrors: &[RemoteFile],
         ranges: Vec<Range<u64>>,
@@ -161,12 +162,12 @@ impl Shared {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Being overdue and being stopped come with no signal, so nobody waits for long.
+    /// Waits only briefly, because nothing signals that a range is overdue or that `stop` is set.
     fn wait<'a>(&self, state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
         self.changed.wait_timeout(state, LOOK_EVERY).unwrap_or_else(PoisonError::into_inner).0
     }
 
-    /// The life of one connection.
+    /// Fetches ranges over one connection, until the download ends or the mirror fails.
     fn connect(&self, mirror: usize) {
         let mut connection = Connection::new(&self.mirrors[mirror]);
         while let Some(index) = self.take_range(mirror) {

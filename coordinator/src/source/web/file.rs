@@ -26,13 +26,13 @@ const HEAD_ATTEMPTS: usize = 4;
 #[derive(Clone)]
 pub(crate) struct RemoteFile {
     web: Web,
-    /// With its credentials.
+    /// The whole URL, with any credentials.
     pub(crate) url: Url,
-    /// `None` if it does not say.
+    /// `None` if the server does not say.
     pub(crate) size: Option<u64>,
     pub(crate) serves_ranges: bool,
     pub(crate) version: Option<String>,
-    /// Its clones share this, so that it holds for the whole run.
+    /// Clones share this flag, so that it holds for the whole invocation.
     is_set_aside: Arc<AtomicBool>,
 }
 
@@ -69,7 +69,7 @@ impl RemoteFile {
         })
     }
 
-    /// Whether it is used only when the other mirrors fail.
+    /// Whether this mirror is used only when the other mirrors fail.
     pub(crate) fn is_set_aside(&self) -> bool {
         self.is_set_aside.load(Relaxed)
     }
@@ -123,7 +123,8 @@ impl<'a> Connection<'a> {
         Connection { file, whole: None }
     }
 
-    /// `None` if the range stops being wanted. A connection that is cut goes on from the last byte that it brought.
+    /// The range's bytes, or `None` if it stops being wanted. A connection that is cut off goes on from the last byte
+    /// that it brought.
     pub(super) fn read(&mut self, range: Range<u64>, is_wanted: impl Fn() -> bool) -> Result<Option<Vec<u8>>> {
         let file = self.file;
         let length = (range.end - range.start) as usize;
@@ -143,7 +144,7 @@ impl<'a> Connection<'a> {
         Ok(Some(bytes))
     }
 
-    /// One request. Returns whether the range was wanted to its end.
+    /// Makes one request, and appends what it brings. Returns whether the range was wanted to its end.
     fn append(&mut self, range: Range<u64>, bytes: &mut Vec<u8>, is_wanted: &dyn Fn() -> bool) -> Result<bool, Fault> {
         if !is_wanted() {
             return Ok(false);

@@ -36,7 +36,7 @@ impl Format {
         if self == Format::Gz { ".json.gz" } else { ".json.bz2" }
     }
 
-    /// By a file's name.
+    /// The format that a file's name ends in.
     pub(crate) fn of(name: &str) -> Option<Format> {
         Format::ALL.into_iter().find(|format| name.ends_with(format.ending()))
     }
@@ -229,7 +229,7 @@ fn sum_of(name: &str, sums: &str) -> Option<String> {
     })
 }
 
-/// The SHA-1 that stands beside an official dump.
+/// The SHA-1 that the site lists for an official dump.
 pub(crate) fn listed_checksum(web: &Web, dump: &Url) -> Result<Option<String>> {
     let name = file_name(dump.path());
     let (Some(date), true) = date_of(name) else { return Ok(None) };

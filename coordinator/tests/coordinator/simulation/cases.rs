@@ -22,7 +22,7 @@ pub(super) struct Case {
     ledger: Ledger,
 }
 
-/// Each takes another way through the stages.
+/// Each case takes another way through the stages.
 pub(super) static CASES: LazyLock<[Case; 3]> = LazyLock::new(|| {
     let unique = Case::new((1..10).map(|number| item(number, number, "plain")), 1500);
     let repeated = Case::new((1..14).map(|line| item(line * 5 % 9, line * 7 % 11, "repeated")), 1500);
@@ -36,7 +36,7 @@ pub(super) static CASES: LazyLock<[Case; 3]> = LazyLock::new(|| {
     [unique, repeated, overlapping]
 });
 
-/// Its set and its languages depend on its revision, so a repeat can move it.
+/// An item whose set and languages depend on its revision, so a repeat can move it.
 fn item(number: u32, revision: u32, description: &str) -> Value {
     let claim = |property: &str, id: &str| {
         let datavalue = json!({"value": {"id": id}, "type": "wikibase-entityid"});

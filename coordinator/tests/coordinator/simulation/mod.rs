@@ -1,6 +1,7 @@
 //! Real drivers and workers take turns over a faulty store and queue, in an order that only the seed decides.
 //!
-//! `WIKIPARQ_SEED=N cargo test --release --workspace simulation` replays a run, and prints its story if it fails.
+//! `WIKIPARQ_SEED=N cargo test --release --workspace simulation` replays a simulation, and prints its events if it
+//! fails.
 
 mod cases;
 mod services;
@@ -25,9 +26,9 @@ use self::services::{Files, Services, World};
 use self::weather::{Fault, INJECTED, Weather};
 use crate::seeds::for_each_seed;
 
-/// Far more than any run needs.
+/// Far more than any simulation needs.
 const MAX_TURNS: u32 = 100_000;
-/// After this many of its turns without a reply a coordinator lists the ledger, and then publishes its jobs again.
+/// After this many of its turns without a reply a coordinator lists the ledger, and later sends its jobs again.
 const LIST_AFTER: u32 = 20;
 const RESEND_AFTER: u32 = 50;
 
@@ -167,7 +168,7 @@ impl Simulation {
         }
     }
 
-    /// Returns whether it has promoted the release.
+    /// Gives a coordinator one turn. Returns whether it has promoted the release.
     fn coordinate(&mut self, coordinator: &mut Coordinator) -> bool {
         match self.drive(coordinator) {
             Ok(None) if !self.strikes(Fault::KilledCoordinator) => return false,
@@ -215,7 +216,7 @@ impl Simulation {
         }
         driver.check_plan()?;
         driver.forward_dead_letters()?;
-        // Without a broker nothing is published again, so only what needs a broker may count on that.
+        // Without a broker nothing is sent again, so only what needs a broker may count on that.
         let has_broker = self.has_two_coordinators || self.services.world().weather.has_struck(Fault::LostMessage);
         if *silent_turns >= LIST_AFTER && driver.refresh()? {
             *silent_turns = 0;

@@ -19,7 +19,7 @@ pub(super) struct World {
     pub(super) weather: Weather,
     pub(super) files: Files,
     pub(super) late_writes: Vec<(String, Bytes)>,
-    /// Each with the number of its next delivery.
+    /// The queued jobs, each with the number of its next delivery.
     pub(super) jobs: VecDeque<(Envelope, u32)>,
     dead_letters: Vec<Envelope>,
     replies: BTreeMap<String, VecDeque<Vec<u8>>>,
@@ -185,7 +185,7 @@ impl Queue for Services {
         Ok(())
     }
 
-    /// The others are still on their way.
+    /// Returns only some of the replies, as if the others were still on their way.
     fn replies(&self, _: Duration) -> Vec<Vec<u8>> {
         let World { weather, replies, .. } = &mut *self.world();
         let queue = replies.get_mut(&self.invocation).expect("it listens");

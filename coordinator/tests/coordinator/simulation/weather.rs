@@ -33,7 +33,7 @@ pub(super) enum Fault {
 }
 
 impl Fault {
-    /// It strikes at about one in this many chances.
+    /// The fault strikes at about one in this many chances.
     fn rarity(self) -> u32 {
         match self {
             Fault::LateWrite | Fault::Reordering => 2,
@@ -45,7 +45,8 @@ impl Fault {
         }
     }
 
-    /// Storms pass. And a file that is damaged again and again ends a release, as it should.
+    /// How often the fault may strike. Faults must stop at some point, and a file that is damaged again and again ends
+    /// a release, as it should.
     fn limit(self) -> u32 {
         if self == Fault::FlippedBit { 3 } else { 40 }
     }
@@ -53,14 +54,14 @@ impl Fault {
 
 pub(super) struct Weather {
     pub(super) rng: Rng,
-    /// The faults of this run, and how often each has struck.
+    /// The faults of this simulation, and how often each has struck.
     pub(super) faults: BTreeMap<Fault, u32>,
     /// Whether the process whose turn it is has died.
     pub(super) has_crashed: bool,
 }
 
 impl Weather {
-    /// Each run has only some kinds of fault, because the cure for one can hide another.
+    /// Each simulation has only some kinds of fault, because the cure for one can hide another.
     pub(super) fn new(mut rng: Rng) -> Weather {
         let faults = Fault::VARIANTS.iter().filter(|_| rng.u32(..5) < 3).map(|&fault| (fault, 0)).collect();
         Weather { rng, faults, has_crashed: false }

@@ -5,17 +5,17 @@ use itertools::Itertools;
 use wikiparq_proto::Table;
 use wikiparq_tables::changes::{Change, ChangeKind};
 
-/// Just below a size at which the map would double. So many take about 130 MB.
+/// Just below a size at which the map would double. This many ids take about 130 MB.
 const MAX_IDS: usize = 900_000;
 
-/// It holds only the ids that differ.
+/// What one pass has found. It holds only the ids that differ.
 pub(super) struct Differences {
     ids: HashMap<Box<[u8]>, Difference>,
     /// The first id that is left to a later pass.
     pub(super) until: Option<String>,
 }
 
-/// Sums over sets and keys, so that what only moved between the sets cancels.
+/// How one id differs. It sums over sets and keys, so that what only moved between the sets cancels.
 #[derive(Default)]
 struct Difference {
     /// By table: the new rows' hash less the old rows'.
@@ -55,7 +55,7 @@ impl Differences {
         self.until = Some(until);
     }
 
-    /// In order of id.
+    /// The changes, in order of id.
     pub(super) fn changes(&self) -> impl Iterator<Item = Change<'_>> {
         self.ids.iter().sorted_unstable_by_key(|&(id, _)| id).filter_map(|(id, difference)| difference.change(id))
     }

@@ -25,7 +25,7 @@ use super::cursor::Cursor;
 use crate::promoted::Promoted;
 use crate::{Meter, Progress};
 
-/// Progress is told after so many ids.
+/// Progress is reported after this many ids.
 const COUNT_EVERY: u64 = 1 << 14;
 
 /// One key's parts in the old and the new release.
@@ -38,11 +38,11 @@ struct Key<'a> {
 /// How many entities differ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ChangeCounts {
-    /// Only the new release has them.
+    /// Entities that only the new release has.
     pub added: u64,
-    /// Only the old release has them.
+    /// Entities that only the old release has.
     pub removed: u64,
-    /// Their rows differ.
+    /// Entities whose rows differ.
     pub changed: u64,
 }
 
@@ -114,7 +114,7 @@ impl Key<'_> {
 
 struct Comparison<'a> {
     releases: [&'a Promoted; 2],
-    /// In bytes of parts.
+    /// Counts progress in bytes of parts.
     meter: Box<dyn Meter>,
 }
 
@@ -151,7 +151,7 @@ impl Comparison<'_> {
                 }
             }
         }
-        // An id may have many rows, so its steps count for too little.
+        // Steps count ids and not rows, so they fall short of the key's size. This adds the rest.
         self.meter.add(if wanted.is_sparse() { 0 } else { key.size().saturating_sub(told) });
         Ok(())
     }

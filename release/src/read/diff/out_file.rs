@@ -12,7 +12,7 @@ use crate::StoredFile;
 
 pub(super) struct OutFile {
     path: PathBuf,
-    /// Where it is written until it is whole. A pipe or a device has no such place.
+    /// Where the file is written until it is whole. A pipe or a device has no such place.
     draft: Option<PathBuf>,
     writer: ChangeWriter<File>,
 }

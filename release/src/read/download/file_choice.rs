@@ -6,7 +6,7 @@ use wikiparq_proto::{Filters, Set, Split, Table};
 
 use crate::typed::read_keys_of;
 
-/// An empty list leaves out nothing.
+/// The files to download. An empty list leaves out nothing.
 #[derive(Clone, Default)]
 pub struct FileChoice {
     /// Only these tables.

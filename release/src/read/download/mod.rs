@@ -1,4 +1,4 @@
-//! A checked copy of a release, or of a part of it.
+//! A checked copy of a release, or of some of its files.
 
 mod file_choice;
 mod target;
@@ -22,15 +22,15 @@ use crate::{Progress, StoredFile, human};
 
 pub use self::file_choice::FileChoice;
 
-/// Files are made visible in batches, each with one flush to disk. A download that is cut off loses at most one.
+/// Files are made visible in batches, each with one flush to disk. A download that is cut off loses at most one batch.
 const BATCH_FILES: usize = 1024;
 const BATCH_BYTES: u64 = 2 << 30;
 
 /// What a download did.
 pub struct Downloaded {
-    /// How many parts it copied.
+    /// How many parts were copied.
     pub copied: u64,
-    /// Their bytes.
+    /// The bytes of the copied parts.
     pub size: u64,
     /// How many parts were there already.
     pub kept: u64,
@@ -80,7 +80,7 @@ pub fn download(promoted: &Promoted, folder: &Path, typed: &FileChoice, progress
     Ok(Downloaded { copied, size, kept: chosen.len() as u64 - copied, unmatched: choice.unmatched(&chosen) })
 }
 
-/// It names just the files that the copy has, from this run and from earlier ones.
+/// The copy's manifest. It names just the files that the copy has, from this download and from earlier ones.
 fn manifest_of_copy(manifest: &Manifest, choice: &FileChoice, target: &Target) -> Manifest {
     let had: HashSet<_> = target.earlier.iter().flat_map(|earlier| &earlier.files).map(|file| &file.path).collect();
     let files =

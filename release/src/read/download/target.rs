@@ -22,7 +22,7 @@ pub(super) struct Target {
     folder: String,
     marker: String,
     is_unfinished: bool,
-    /// That of an earlier download of the same release.
+    /// The manifest of an earlier download of the same release.
     pub(super) earlier: Option<Manifest>,
 }
 

@@ -16,9 +16,9 @@ use crate::typed::{normal_id, read_keys_of};
 
 /// The answer to a look-up, in the order of the ids that were asked for.
 pub struct Entities<T> {
-    /// Those that the release has.
+    /// The entities that the release has.
     pub found: Vec<T>,
-    /// The ids of the others.
+    /// The ids that the release does not have.
     pub missing: Vec<String>,
 }
 
@@ -50,7 +50,7 @@ struct LookUp<'a> {
     finder: Finder<'a>,
     asked: Vec<String>,
     found: Found<'a>,
-    /// The sets that they are in, as far as the release can tell.
+    /// The sets that the entities are in, as far as the release can tell.
     sets: Vec<Set>,
 }
 
