@@ -1,4 +1,4 @@
-//! Where bytes rest and how jobs travel.
+//! Stores for files, queues for jobs, and telemetry.
 //!
 //! [`store::Store`] is a folder or S3, and [`queue::Queue`] is in-process or RabbitMQ. Both are plain blocking
 //! interfaces, because their callers are threads that parse and encode. tokio does the waiting behind them.
@@ -23,7 +23,7 @@ pub fn runtime() -> &'static Runtime {
     &RUNTIME
 }
 
-/// An error that may pass: the service did not answer, or asked for patience.
+/// A transient error: the service did not answer, or asked the caller to wait.
 pub fn unavailable(message: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::ResourceBusy, message.into())
 }
@@ -48,13 +48,13 @@ pub fn memory_limit() -> Option<u64> {
     Some(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory()))
 }
 
-/// Gives this process no more huge pages. Each is cleared whole, which pays only if it is then used many times.
+/// Turns off huge pages for this process. Each is zeroed whole, which pays only if it is then used many times.
 pub fn use_small_pages() {
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::disable_transparent_huge_pages(true);
 }
 
-/// Whether a [`process_name`] is of this host, and no longer running. Of other hosts nothing is known.
+/// Whether a [`process_name`] names a process of this host that has ended. For other hosts it is `false`.
 pub fn has_ended(process: &str) -> bool {
     let local = process.rsplit_once(':').filter(|(host, _)| sysinfo::System::host_name().is_ok_and(|own| own == *host));
     let pid = local.and_then(|(_, pid)| rustix::process::Pid::from_raw(pid.parse().ok()?));

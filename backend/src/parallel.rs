@@ -1,4 +1,4 @@
-//! Overlaps blocking calls.
+//! Runs blocking calls on several threads, so that their waits overlap.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

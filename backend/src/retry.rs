@@ -1,4 +1,4 @@
-//! The one way in which a service that is away is waited for.
+//! The retry policy for every service that can be unavailable for a while.
 
 use std::fmt::Display;
 use std::io;
@@ -12,16 +12,16 @@ use crate::telemetry::metrics::{Service, count_retry};
 /// What an error says about trying again.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
-    /// It would fail again.
+    /// The call would fail again.
     Final,
-    /// It may pass. The service may have asked for a pause of this length.
+    /// The fault may be transient. The service may have asked for a pause of this length.
     Passing(Option<Duration>),
 }
 
 /// How one service is waited for. Pauses double from the first to the longest.
 #[derive(Clone, Copy)]
 pub struct Patience {
-    /// Its name in the metrics, if it has one.
+    /// The service's name in the metrics, if it has one.
     pub service: Option<Service>,
     /// The pause after the first failure.
     pub first_pause: Duration,
@@ -31,21 +31,21 @@ pub struct Patience {
     pub limit: Limit,
     /// Failures are not logged until they have gone on for this long.
     pub warns_after: Duration,
-    /// Then they are logged at most this often.
+    /// After that, failures are logged at most this often.
     pub warns_every: Duration,
 }
 
 /// When to stop trying.
 #[derive(Clone, Copy)]
 pub enum Limit {
-    /// After so many more attempts.
+    /// After this many more attempts.
     Retries(usize),
-    /// So long after the first failure. Many processes may be waiting, so their pauses are spread by chance.
+    /// This long after the first failure. Many processes may be waiting, so the pauses have random jitter.
     Time(Duration),
 }
 
 impl Patience {
-    /// For a service that the whole release depends on: tried often, and logged now and then.
+    /// The policy for a service that the whole release depends on: it retries often, and logs only now and then.
     pub(crate) const fn lasting(service: Service, limit: Duration, warns_after: Duration) -> Patience {
         Patience {
             service: Some(service),
@@ -73,7 +73,7 @@ impl Patience {
             .await
     }
 
-    /// As [`Patience::retry`], for a call that blocks.
+    /// The blocking form of [`Patience::retry`].
     pub fn retry_blocking<T, E: Display>(
         &self,
         name: impl Fn() -> String,
@@ -90,7 +90,7 @@ impl Patience {
         attempt.retry(self.backoff()).when(|error| wait.goes_on(judge(error))).notify(notify).call()
     }
 
-    /// As [`Patience::retry`], for a store or a queue. The error that it gives up on begins with `name` too.
+    /// Retries the transient errors of a store or a queue. Warnings and the final error begin with `name`.
     pub(crate) async fn retry_io<T, F: Future<Output = io::Result<T>>>(
         &self,
         name: impl Fn() -> String,

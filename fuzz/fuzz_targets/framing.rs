@@ -1,4 +1,4 @@
-//! Sniffing, reframing, and cutting into chunks. The last byte chooses where to cut.
+//! Fuzzes sniffing, reframing, and dividing into chunks. The input's last byte chooses the chunks' size.
 
 #![no_main]
 
@@ -10,7 +10,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let step = |length: usize| 1 + length * (32 + usize::from(choice)) / 288;
     framing::check(source, step(source.len()));
 
-    // Mutation hardly ever keeps a CRC right, so sound members are made here.
+    // Mutation hardly ever keeps a CRC right, so valid gzip members are made here.
     let members: Vec<u8> = source.chunks(step(source.len() / 2)).flat_map(|text| framing::gzip(text, 1)).collect();
     framing::check(&members, step(members.len()));
 });

@@ -1,4 +1,4 @@
-//! What a worker decodes before it trusts anything: a job, and the plan that it names.
+//! Fuzzes what a worker decodes before it trusts anything: a job, and the plan that it names.
 
 #![no_main]
 

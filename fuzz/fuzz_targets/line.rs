@@ -1,4 +1,4 @@
-//! The line parser, and the way of its rows into Parquet and back.
+//! Fuzzes the line parser, and the round trip of its rows through Parquet.
 
 #![no_main]
 

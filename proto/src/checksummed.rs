@@ -1,4 +1,4 @@
-//! Bytes with a checksum behind them. Every stored message has one, so that damage is never read as data.
+//! Bytes with a checksum appended. Every stored message has one, so that damage is never read as data.
 
 use bytes::Bytes;
 use prost::Message;
@@ -16,7 +16,7 @@ pub fn strip(stored: &Bytes) -> Option<Bytes> {
     content(stored).map(|content| stored.slice_ref(content))
 }
 
-/// A message as it is stored.
+/// Encodes a message with its checksum, as it is stored.
 pub fn encode(message: &impl Message) -> Vec<u8> {
     append(message.encode_to_vec())
 }

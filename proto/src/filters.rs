@@ -31,7 +31,7 @@ impl Filters {
         })
     }
 
-    /// Every value that could match something in a dump, as [`Notes::matched`](crate::Notes) spells it.
+    /// Every filter value that could match something in a dump, as [`Notes::matched`](crate::Notes) spells it.
     pub fn values(&self) -> Vec<String> {
         let lists = [("languages", &self.languages), ("sites", &self.sites), ("properties", &self.properties)];
         let mut values: Vec<_> =

@@ -4,12 +4,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::{Audience, Invalid, Set, Stage, Step, Table, Task};
 
-/// Names the current release.
+/// The file that names the current release.
 pub const LATEST: &str = "latest.json";
-/// Holds a folder of work for each release.
+/// The folder that holds each release's working files.
 pub const WORK: &str = "_work/";
 
-/// Describes a release, in its folder.
+/// The file that describes a release, in the release's folder.
 pub const MANIFEST: &str = "manifest.json";
 const FINALISED: &str = "finalise.done";
 const NOT_PLAIN: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
@@ -35,7 +35,7 @@ impl Layout {
         Ok(Layout { name: name.to_owned(), folder: format!("{name}/") })
     }
 
-    /// For reading a release from a store that is its own folder.
+    /// The layout for a store whose root is the release's folder.
     pub fn at_root(self) -> Layout {
         Layout { folder: String::new(), ..self }
     }
@@ -55,7 +55,7 @@ impl Layout {
         self.folder.clone()
     }
 
-    /// Written last: a release is whole once this exists.
+    /// The manifest. It is written last, so a release is whole once it exists.
     pub fn manifest(&self) -> String {
         self.file(MANIFEST)
     }
@@ -90,7 +90,7 @@ impl Layout {
         utf8_percent_encode(key, NOT_PLAIN).to_string()
     }
 
-    /// Part `index` of `count`: where readers see it if the table `is_included`, else among the scratch.
+    /// The path of part `index` of `count`: in the release if the table `is_included`, else among the scratch.
     pub fn part(&self, stage: Stage, is_included: bool, key: &str, index: u32, count: u32) -> String {
         let digits = count.to_string().len();
         let file = format!("part-{index:0digits$}-of-{count}.parquet");
@@ -109,7 +109,7 @@ impl Layout {
         path.rsplit('/').next().is_some_and(|name| name.starts_with("part-") && name.ends_with(".parquet"))
     }
 
-    /// Everything that readers do not see.
+    /// The release's working folder, which readers do not see.
     pub fn work(&self) -> String {
         format!("{WORK}{}/", self.name)
     }
@@ -123,7 +123,7 @@ impl Layout {
         if set == Set::Both { self.work() } else { format!("{}{set}/", self.work()) }
     }
 
-    /// A set's share of the ledger.
+    /// The folder of a set's records in the ledger.
     pub fn state(&self, set: Set) -> String {
         format!("{}state/", self.work_of(set))
     }
@@ -138,7 +138,7 @@ impl Layout {
         format!("{}heartbeat", self.state(Set::Both))
     }
 
-    /// Says that promotion has dealt with `latest.json`, so that a rerun leaves it alone.
+    /// A marker that promotion has dealt with `latest.json`, so that a later invocation leaves that file alone.
     pub fn promoted(&self) -> String {
         format!("{}promoted", self.state(Set::Both))
     }
@@ -177,7 +177,7 @@ impl Layout {
         format!("{}{}", self.source(), task.file_name())
     }
 
-    /// Copies of the source.
+    /// The folder for pieces of the source, and for a subset's ids.
     pub fn source(&self) -> String {
         format!("{}source/", self.work())
     }
@@ -192,13 +192,13 @@ impl Layout {
         format!("{}selection", self.source())
     }
 
-    /// A chunk of processed tables, relative to their folder. Without a release they have no set.
+    /// A chunk of processed tables, relative to their folder. `set` is `None` for tables without sets.
     pub fn processed_chunk(set: Option<Set>, table: Table, number: u32) -> String {
         let set = set.map(|set| format!("{set}/")).unwrap_or_default();
         format!("{set}{table}/chunk_{number}.parquet")
     }
 
-    /// The runs that partition tasks write for a table.
+    /// The folder of the runs that partition tasks write for a table.
     pub fn results(&self, set: Set, table: Table) -> String {
         match table {
             Table::Refs => format!("{}claims_refs/", self.work_of(set)),
@@ -215,7 +215,7 @@ impl Layout {
         format!("{}audit/", self.work_of(set))
     }
 
-    /// The file in which all keys of one writer share their runs. `number` is the chunk's, or the task's index.
+    /// The file that holds one task's runs for all keys. `number` is the chunk's number, or the task's index.
     pub fn shared_runs(&self, step: Step, number: u32, set: Set, table: Table) -> String {
         match step {
             Step::Partition => format!("{}chunk_{number}.runs", self.results(set, table)),
@@ -231,7 +231,7 @@ impl Layout {
         }
     }
 
-    /// The sidecar that lists one writer's runs. Those of a chunk's public tables are its audit.
+    /// The sidecar that lists one task's blocks. A chunk's sidecars of public tables stay after promotion, for audit.
     pub fn sidecar(&self, step: Step, number: u32, set: Set, table: Table) -> String {
         if step == Step::Partition && table.is_public() {
             format!("{}{table}/chunk_{number}.parquet", self.audits(set))

@@ -1,4 +1,4 @@
-//! What the parts of wikiparq say to each other, and where they put it.
+//! What wikiparq stores and sends, and where in a store it goes.
 //!
 //! - `wikiparq.proto` defines the [`Plan`], the [`Job`]s, and the [`Record`]s of the ledger.
 //! - A [`Task`] names one unit of work. Its job asks for it, and its record says that it is done.
@@ -46,7 +46,7 @@ pub const PROTOCOL_VERSION: u32 = 3;
 #[error("{0}")]
 pub struct Invalid(pub String);
 
-/// Refuses what a later wikiparq stored.
+/// Refuses stored data of another format version, which a later wikiparq wrote.
 pub fn check_format(what: &str, format: u32) -> Result<(), Invalid> {
     if format == FORMAT_VERSION {
         return Ok(());

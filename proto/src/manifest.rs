@@ -13,17 +13,17 @@ pub struct Manifest {
     pub format_version: u32,
     /// The release's folder in its store.
     pub name: String,
-    /// When it was promoted, in RFC 3339.
+    /// When the release was promoted, in RFC 3339.
     pub created: String,
-    /// What it was made from.
+    /// What the release was made from.
     pub source: Origin,
-    /// The rest of its identity.
+    /// The options that, with the source, decide the release's bytes.
     pub options: Options,
-    /// What was counted on the way.
+    /// What was counted during the conversion.
     pub counts: Counts,
     /// How many values had no column, by path.
     pub unmapped: BTreeMap<String, u64>,
-    /// A download that left files out. Everything else here still describes the whole release.
+    /// Whether this is a download that left files out. Everything else here still describes the whole release.
     pub is_partial_copy: bool,
     /// Every Parquet file, in the order of set, table, key and id.
     pub files: Vec<File>,
@@ -34,13 +34,13 @@ pub struct Manifest {
 pub struct Origin {
     /// A URL without credentials, a file's or folder's name, or a parent release.
     pub name: String,
-    /// In bytes; 0 if it was a pipe.
+    /// The source's size in bytes; 0 if it was a pipe.
     pub size: u64,
-    /// A hash of samples.
+    /// A hash of samples of the source.
     pub fingerprint: String,
     /// The dump's date as YYYYMMDD.
     pub date: Option<String>,
-    /// The site's checksum, which it matched.
+    /// The SHA-1 that the site lists, which the source matched.
     pub sha1: Option<String>,
 }
 
@@ -55,14 +55,14 @@ pub struct Options {
     pub filters: Filters,
 }
 
-/// The difference between the source and the tables.
+/// Counts that explain how the tables differ from the source.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Counts {
     /// Entities in the release.
     pub entities: u64,
     /// Bytes of JSON read.
     pub json_bytes: u64,
-    /// Entities that lost to a newer revision.
+    /// Entities that a newer revision superseded.
     pub superseded_entities: u64,
     /// Rows that the filters left out, by table.
     pub filtered_rows: BTreeMap<Table, u64>,
@@ -78,28 +78,28 @@ pub struct Counts {
     pub unmatched_filters: Vec<String>,
 }
 
-/// One part.
+/// The manifest's entry for one part.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct File {
     /// Relative to the release's folder.
     pub path: String,
-    /// `both` for `unmapped`.
+    /// The part's set, which is `both` for `unmapped`.
     pub set: Set,
-    /// Its table.
+    /// The part's table.
     pub table: Table,
-    /// Its language or site, or `all`.
+    /// The part's language or site, or `all`.
     pub key: String,
-    /// How many rows it has.
+    /// How many rows the part has.
     pub rows: u64,
-    /// In bytes.
+    /// The file's size in bytes.
     pub size: u64,
-    /// In hexadecimal.
+    /// The file's SHA-256, in hexadecimal.
     pub sha256: String,
-    /// Its first id; in claims_labels, its first ref.
+    /// The part's first id; in claims_labels, its first ref.
     pub min_id: String,
-    /// Its last id or ref.
+    /// The part's last id or ref.
     pub max_id: String,
-    /// What a reader of a few pages can check. Releases from before version 0.3 lack it.
+    /// The footer's checksum, for readers that fetch only a few pages. Releases from before version 0.3 lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub footer: Option<FooterSum>,
 }
@@ -107,9 +107,9 @@ pub struct File {
 /// The end of a part, after its last row group: the page index and Parquet's footer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FooterSum {
-    /// In bytes.
+    /// The footer's size in bytes.
     pub size: u32,
-    /// Its XXH3-64, in hexadecimal.
+    /// The footer's XXH3-64, in hexadecimal.
     pub xxh3: String,
 }
 
@@ -141,9 +141,9 @@ pub struct Latest {
     pub format_version: u32,
     /// The current release.
     pub name: String,
-    /// Its dump's date.
+    /// The date of that release's dump.
     pub date: Option<String>,
-    /// When it was promoted, in RFC 3339.
+    /// When the release was promoted, in RFC 3339.
     pub created: String,
 }
 

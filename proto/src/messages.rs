@@ -3,18 +3,18 @@
 use crate::checksummed::checksum;
 use crate::{Figures, KeyBlocks, ListedChunk, Part, Set, Table, Tally};
 
-/// Raise it when figures are computed differently, and the stored ones become stale.
+/// Raise this when figures are computed differently, so that the stored ones become stale.
 const FIGURES_VERSION: u8 = 1;
 
 impl Set {
     /// The two sets that entities are in.
     pub const EACH: [Set; 2] = [Set::Main, Set::Scholar];
-    /// The two sets, and what spans them.
+    /// The two sets, and `Both` for work and tables that span them.
     pub const ALL: [Set; 3] = [Set::Main, Set::Scholar, Set::Both];
 }
 
 impl Tally {
-    /// The table whose rows it counts.
+    /// The table whose rows this tally counts.
     pub fn table(&self) -> Table {
         Table::try_from(self.table_number).unwrap_or_default()
     }
@@ -35,7 +35,7 @@ impl KeyBlocks {
 }
 
 impl Figures {
-    /// Figures are stale unless they hold this number for their table's parts.
+    /// A hash of a table's parts. Stored figures are stale unless their `basis` equals it.
     pub fn basis_of(parts: &[Part]) -> u64 {
         checksum(&parts.iter().flat_map(|part| part.sha256.bytes()).chain([FIGURES_VERSION]).collect::<Vec<_>>())
     }

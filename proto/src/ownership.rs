@@ -3,7 +3,7 @@
 use crate::{Layout, Set, Step, Table, Task};
 
 impl Layout {
-    /// Whether wikiparq gives this name to a file of this release. Drafts are named by their store.
+    /// Whether wikiparq gives this name to a file of this release. Drafts are not covered: the store names them.
     pub fn is_own(&self, path: &str) -> bool {
         if let Some(work) = path.strip_prefix(&self.work()) {
             let segments: Vec<&str> = work.split('/').collect();
@@ -15,7 +15,7 @@ impl Layout {
         self.relative(path).is_some_and(Layout::is_own_in_folder)
     }
 
-    /// As [`Layout::is_own`], for a path within a release's folder.
+    /// Whether wikiparq gives this name to a file, for a path relative to a release's folder.
     pub fn is_own_in_folder(path: &str) -> bool {
         match path.split('/').collect::<Vec<_>>()[..] {
             ["manifest.json" | "views.sql"] => true,

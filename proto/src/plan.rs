@@ -8,7 +8,7 @@ use crate::checksummed::checksum;
 use crate::{Audience, Input, Plan, Set, Source, Step, Table, Task};
 
 impl Plan {
-    /// Equal for plans whose releases have the same bytes.
+    /// A hash that is equal for plans whose releases have the same bytes.
     pub fn identity(&self) -> u64 {
         let size = if self.is_dump() { self.source.size } else { 0 };
         let source = Source { size, fingerprint: self.source.fingerprint.clone(), ..Source::default() };
@@ -18,7 +18,7 @@ impl Plan {
         )
     }
 
-    /// Equal for plans that also write the same scratch, and so can share records.
+    /// A hash that is equal for plans that also write the same scratch, and so can share records.
     pub fn id(&self) -> u64 {
         checksum(&[&self.identity().to_le_bytes()[..], &[self.input as u8, self.file_per_key.into()]].concat())
     }
@@ -33,7 +33,7 @@ impl Plan {
         self.input() == Input::Stream && self.source.size == 0
     }
 
-    /// How many chunks there are. A stream's are known only once it has been read.
+    /// How many chunks there are. A stream's count is known only once it has been read.
     pub fn chunk_count(&self) -> Option<u32> {
         match self.input() {
             Input::Ranges => Some(self.source.size.div_ceil(self.chunk_size.max(1)) as u32),
@@ -42,7 +42,7 @@ impl Plan {
         }
     }
 
-    /// The `N` of `chunk_N`: processed tables keep their own.
+    /// The `N` of `chunk_N`: processed tables keep their own numbers.
     pub fn chunk_number(&self, index: u32) -> u32 {
         self.chunks.get(index as usize).map_or(index, |chunk| chunk.number)
     }
@@ -86,7 +86,7 @@ impl Plan {
         }
     }
 
-    /// The sets that its release has.
+    /// The sets that the release has.
     pub fn sets(&self) -> &'static [Set] {
         if self.input() == Input::ProcessedAlone { &[Set::Main] } else { &Set::EACH }
     }
@@ -127,12 +127,13 @@ impl Plan {
         self.includes(table) || (is_for_counting && self.is_dump()) || Table::ALL.into_iter().any(is_read_by)
     }
 
-    /// Whether the table is built, and from other tables. Processed tables without a release bring all theirs along.
+    /// Whether the table is built from other tables. Processed tables without sets already include the derived ones.
     pub fn derives(&self, table: Table) -> bool {
         table.is_derived() && self.input() != Input::ProcessedAlone && self.builds(table)
     }
 
-    /// The table that a derived one reads in this one's place. Claims also name entities that a release leaves out.
+    /// The table that derivation reads in place of `table`. If a release keeps only some entities, `names` replaces
+    /// `labels`, because claims also name the entities that are left out.
     pub fn with_every_entity(&self, table: Table) -> Table {
         if table == Table::Labels && self.filters.chooses_entities() { Table::Names } else { table }
     }
@@ -148,8 +149,8 @@ impl Plan {
         homes
     }
 
-    /// The number in the names of a writer's files. The sets' chunks of processed tables may share numbers, so in
-    /// tables that span the sets the index stands in.
+    /// The number in the names of a task's files. Chunks of processed tables in two sets may share a number, so in
+    /// tables that span the sets the task's index is used.
     pub fn file_number(&self, writer: Task, set: Set) -> u32 {
         if writer.stage.step == Step::Partition && set != Set::Both {
             self.chunk_number(writer.index)

@@ -29,11 +29,11 @@ pub enum Kind {
 /// A column, or a field of one. Any may be null.
 #[derive(Clone, Copy, Debug)]
 pub struct Field {
-    /// Marks its values in packed rows. Unique among its siblings, and below 32.
+    /// The number that tags the field's values in packed rows. Unique among its siblings, and below 32.
     pub number: u8,
     /// Its name in Parquet.
     pub name: &'static str,
-    /// What it holds.
+    /// The type of the field's values.
     pub kind: Kind,
 }
 

@@ -1,67 +1,68 @@
-//! What has to be said of a table for the rest of wikiparq to sort, filter, copy and describe it.
+//! What a table must declare, so that the rest of wikiparq can sort, filter, copy and describe it.
 
 use crate::schema::{Columns, Field};
 
 /// The only key of a table that is not split.
 pub const UNSPLIT: &str = "all";
 
-/// The declaration of one table. `T` is [`Table`](crate::Table), by which it names the others.
+/// The declaration of one table. `T` is [`Table`](crate::Table), by which a spec names other tables.
 #[derive(Clone, Copy)]
 pub struct TableSpec<T: 'static> {
-    /// What its card says of it.
+    /// The sentence that describes the table on its dataset card.
     pub sentence: &'static str,
-    /// Its columns, one of which is the sort key.
+    /// The table's columns. The table is sorted by one of them.
     pub columns: Columns,
-    /// What it is split by, if anything.
+    /// What the table is split by, if anything.
     pub split: Option<Split>,
     /// If it is set, the rows of an id are sorted by this field, and equal rows are kept once.
     pub distinct_by: Option<&'static Field>,
-    /// It is one table for both sets.
+    /// Whether there is one table for both sets, rather than one for each.
     pub spans_sets: bool,
-    /// Who gets to read it.
+    /// Who reads the table.
     pub audience: Audience,
-    /// The member of an entity's JSON that its rows are parsed from, if there is just one.
+    /// The member of an entity's JSON that the table's rows are parsed from, if there is just one.
     pub dump_member: Option<&'static str>,
-    /// The tables that it is derived from. It has none if it is parsed from the source.
+    /// The tables that this one is derived from. Empty if it is parsed from the source.
     pub derived_from: &'static [T],
-    /// The tables of its own set that are sorted before it is.
+    /// The tables of the same set that must be sorted before this one.
     pub waits_for: &'static [T],
-    /// The tables that are sorted in both sets before it is.
+    /// The tables that must be sorted in both sets before this one.
     pub waits_in_both_sets: &'static [T],
-    /// The kinds of processed tables that have files of it.
+    /// The kinds of processed tables that have files of this table.
     pub processed: Processed,
-    /// Chunks note it about their other rows. It is never grouped or superseded, and jobs hold its parts in memory.
+    /// Whether chunks write this table to describe their other rows. Such a table is never grouped, none of its rows is
+    /// superseded, and jobs hold its parts in memory.
     pub is_bookkeeping: bool,
-    /// How much larger its packed rows are than their Parquet, as measured.
+    /// How many times larger the table's packed rows are than their Parquet, as measured.
     pub packed_per_parquet: u64,
 }
 
 /// What a table is split by. Each value of it is a *key*, and has a folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Split {
-    /// `--languages` chooses among its keys.
+    /// One key per language. `--languages` chooses among them.
     Language,
-    /// `--sites` chooses among its keys.
+    /// One key per site. `--sites` chooses among them.
     Site,
 }
 
 /// Who gets to read a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Audience {
-    /// It has a card and a view, and `--tables` chooses whether a release has it.
+    /// The table has a card and a view, and `--tables` chooses whether a release has it.
     Public,
-    /// It has a view, and every release has it.
+    /// The table has a view, and every release has it.
     Always,
-    /// Only other jobs read it.
+    /// Only other jobs read the table.
     Internal,
 }
 
 /// Which kinds of processed tables have files of a table.
 #[derive(Clone, Copy)]
 pub struct Processed {
-    /// Those of a release, which have two sets.
+    /// Processed tables of a release, which have two sets.
     pub with_sets: bool,
-    /// Those without a release.
+    /// Processed tables without a release, which have no sets.
     pub alone: bool,
 }
 

@@ -43,7 +43,7 @@ pub enum Table {
     Names = 10,
 }
 
-/// A public table that is parsed from the dump. The others say only how they differ.
+/// The base spec: a public table that is parsed from the dump. Other specs say only how they differ from it.
 const PARSED: TableSpec<Table> = TableSpec {
     sentence: "",
     columns: &[],
@@ -65,7 +65,7 @@ const TERMS: TableSpec<Table> =
     TableSpec { columns: term::COLUMNS, split: Some(Split::Language), processed: IN_ANY_PROCESSED, ..PARSED };
 
 impl Table {
-    /// Its declaration.
+    /// The table's declaration.
     #[inline]
     pub const fn spec(self) -> &'static TableSpec<Table> {
         use Table::*;
@@ -162,28 +162,28 @@ impl Table {
         Table::ALL.into_iter().filter(|table| table.spec().audience != Audience::Internal)
     }
 
-    /// Whether `--tables` can name it.
+    /// Whether `--tables` can name the table.
     pub fn is_public(self) -> bool {
         self.spec().audience == Audience::Public
     }
 
-    /// Whether it is made from other tables, so that its rows are no entity's own.
+    /// Whether the table is made from other tables, so that its rows are no entity's own.
     pub fn is_derived(self) -> bool {
         !self.spec().derived_from.is_empty()
     }
 
-    /// Its columns, in order.
+    /// The table's columns, in order.
     #[inline]
     pub const fn columns(self) -> Columns {
         self.spec().columns
     }
 
-    /// The key that its readers most likely want.
+    /// The key that the table's readers most likely want.
     pub fn default_key(self) -> &'static str {
         self.spec().split.map_or(UNSPLIT, Split::default_key)
     }
 
-    /// Where the rows of an entity of `set` go.
+    /// The set under which this table keeps the rows of `set`'s entities: `Both` if the table spans the sets.
     #[inline]
     pub fn home(self, set: Set) -> Set {
         if self.spec().spans_sets { Set::Both } else { set }

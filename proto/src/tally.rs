@@ -15,7 +15,7 @@ impl Tallies {
         &mut self.0[table.home(set) as usize][table as usize]
     }
 
-    /// As [`Tallies::of`], to read.
+    /// The read-only form of [`Tallies::of`].
     pub fn get(&self, set: Set, table: Table) -> &Tally {
         &self.0[table.home(set) as usize][table as usize]
     }
@@ -27,7 +27,7 @@ impl Tallies {
         }
     }
 
-    /// Those that counted something, as a record holds them.
+    /// The tallies that counted something, as a record holds them.
     pub fn to_vec(&self) -> Vec<Tally> {
         let mut tallies = Vec::new();
         for set in Set::ALL {
@@ -61,7 +61,7 @@ impl Tally {
         self.bytes += other.bytes;
     }
 
-    /// The rows that must be in the table.
+    /// How many rows must be in the table.
     pub fn expected(&self) -> i64 {
         self.parsed as i64 - (self.filtered + self.unmapped + self.null + self.superseded + self.duplicate) as i64
     }

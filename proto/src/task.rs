@@ -24,7 +24,7 @@ use crate::{Invalid, Set, Table};
 pub enum Step {
     /// Copy a piece of the source into the store.
     Fetch,
-    /// Compare the hash of what was fetched with the site's checksum.
+    /// Compare the hash of the fetched pieces with the checksum that the site lists.
     Checksum,
     /// Store a piece of a source that can only be read from its start.
     Ingest,
@@ -32,7 +32,7 @@ pub enum Step {
     Partition,
     /// Check that the chunks add up to the whole source.
     Check,
-    /// Decide which chunks make a group.
+    /// Decide which chunks each group task merges.
     Arrange,
     /// Merge the runs of consecutive chunks.
     Group,
@@ -57,7 +57,7 @@ pub enum Step {
 }
 
 impl Step {
-    /// Whether workers do it. The coordinator does the others itself.
+    /// Whether workers do this step. The coordinator does the others itself.
     pub fn is_job(self) -> bool {
         !matches!(self, Step::Fetch | Step::Checksum | Step::Ingest | Step::Check | Step::Arrange | Step::Finish)
     }
@@ -94,12 +94,12 @@ impl Stage {
         Stage { set, table: None, step: Step::Finish }
     }
 
-    /// Another step for the same set and table.
+    /// The stage of another step, for the same set and table.
     pub const fn at(self, step: Step) -> Stage {
         Stage { step, ..self }
     }
 
-    /// One of its tasks.
+    /// One of the stage's tasks.
     pub const fn task(self, index: u32) -> Task {
         Task { stage: self, index }
     }
@@ -122,14 +122,14 @@ impl fmt::Display for Stage {
 /// One unit of work: one job, and one record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Task {
-    /// What it is part of.
+    /// The stage that the task belongs to.
     pub stage: Stage,
-    /// Its place in the stage, from 0.
+    /// The task's place in the stage, from 0.
     pub index: u32,
 }
 
 impl Task {
-    /// Its name within its set: `partition-7`, `claims-sort-3`.
+    /// The task's name within its set: `partition-7`, `claims-sort-3`.
     pub(crate) fn file_name(&self) -> String {
         match self.stage.table {
             Some(table) => format!("{table}-{}-{}", self.stage.step, self.index),

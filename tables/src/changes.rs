@@ -18,21 +18,21 @@ const COLUMNS: Columns = &[id("id"), KIND, TABLES];
 #[derive(Clone, Copy, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum ChangeKind {
-    /// Only the new one has it.
+    /// Only the new release has the entity.
     Added,
-    /// Only the old one has it.
+    /// Only the old release has the entity.
     Removed,
-    /// Its rows differ.
+    /// The entity's rows differ.
     Changed,
 }
 
 /// What became of one entity.
 pub struct Change<'a> {
-    /// The entity.
+    /// The entity's id.
     pub id: &'a [u8],
-    /// What happened to it.
+    /// What happened to the entity.
     pub kind: ChangeKind,
-    /// Where its rows differ.
+    /// The tables in which the entity's rows differ.
     pub tables: Vec<Table>,
 }
 

@@ -1,4 +1,4 @@
-//! zstd, set for this data.
+//! zstd, tuned for this data.
 
 use std::io;
 

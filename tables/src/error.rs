@@ -1,4 +1,4 @@
-//! Errors, sorted by what the caller does next.
+//! Errors, classified by what the caller does next.
 
 use std::io;
 

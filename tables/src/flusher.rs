@@ -1,4 +1,4 @@
-//! Empties a run into sorted blocks, and adds the two tables that are noted about its rows: refs and revisions.
+//! Empties a run into sorted blocks, and adds the two tables that describe its rows: refs and revisions.
 
 use wikiparq_proto::{Plan, Set, Table, UNSPLIT};
 
@@ -17,12 +17,12 @@ pub struct Flusher<'a> {
 }
 
 impl<'a> Flusher<'a> {
-    /// For a chunk of the plan. `sink` gets each key's blocks in order.
+    /// A flusher for one chunk of the plan. `sink` gets each key's blocks in order.
     pub fn new(plan: &Plan, chunk: u32, sink: &'a mut BlockSink<'a>) -> Flusher<'a> {
         Flusher { chunk, collects_refs: plan.builds(Table::Refs), builder: BlockBuilder::new(plan), sink }
     }
 
-    /// Call it between entities, so that a job's memory does not depend on its chunk's size.
+    /// Flushes a full run. Call this between entities, so that a job's memory does not depend on its chunk's size.
     #[inline]
     pub fn flush_if_full(&mut self, run: &mut Run) -> Result<()> {
         if run.is_full() { self.flush(run) } else { Ok(()) }

@@ -3,7 +3,7 @@
 //! - [`dump`] reads a chunk of a dump as lines, and the [`Parser`] turns each line into [`rows`].
 //! - [`sort`] sorts rows into runs of small blocks, and merges blocks from any number of runs.
 //! - [`parquet`] writes sorted rows as Parquet, and reads them back.
-//! - [`processed`] flattens the other kind of source, and [`refs`] joins claims to labels.
+//! - [`processed`] flattens processed tables, the other kind of source, and [`refs`] joins claims to labels.
 //!
 //! ```
 //! use wikiparq_proto::{Plan, Set, Table, tables::term};

@@ -92,7 +92,7 @@ impl<'r> Flattener<'r> {
         self.run.end_entity(text(ids, row).unwrap_or_default(), self.set, None);
     }
 
-    /// The number of a key if its row is to be kept. Otherwise the row is counted where it went.
+    /// The number of a key if its row is to be kept. Otherwise the row is counted as null, unmapped or filtered.
     fn admit(&mut self, table: Table, key: Option<&[u8]>, fields: &Packable, row: usize) -> Result<Option<u32>> {
         let Some(key) = key else {
             self.tally(table).null += 1;
@@ -131,7 +131,7 @@ impl<'r> Flattener<'r> {
         let refs = refs?;
         let languages = languages?;
         let labels = labels?;
-        // Repeats are found by their bytes, so the fields are packed in one order whatever the file's is.
+        // Duplicates are found by their bytes, so the fields are packed in one order whatever the file's order is.
         let field = Packable::new(batch, claim_label::COLUMNS, &["ref", "language", "label"], "");
         for row in 0..batch.len() {
             let key = text(&languages, row).filter(|_| refs.is_valid(row) && labels.is_valid(row));

@@ -89,7 +89,7 @@ impl Refs {
         self.ids.len() >= 1 << 20
     }
 
-    /// Hands out its content as a run of the refs table, and starts anew.
+    /// Hands out the collected refs as a run of the refs table, and starts anew.
     pub fn flush(&mut self, builder: &mut BlockBuilder, emit: &mut dyn FnMut(BlockRows) -> Result<()>) -> Result<()> {
         let mut order: Vec<_> = self.ids.iter().map(sort_prefix).zip(0..).collect();
         order.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| self.ids.get(a.1).cmp(self.ids.get(b.1))));

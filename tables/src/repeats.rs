@@ -34,7 +34,7 @@ pub(crate) struct Revision {
     pub(crate) lastrevid: i64,
     pub(crate) origin: Origin,
     pub(crate) set: Set,
-    /// What the entity has in each table, and so what goes if it loses.
+    /// How many rows the entity has in each table. They are dropped if this revision is superseded.
     pub(crate) rows: [u32; Table::ALL.len()],
 }
 
@@ -64,24 +64,24 @@ impl Revision {
         for table in Table::ALL {
             tallies.of(self.set, table).superseded += u64::from(self.rows[table as usize]);
         }
-        // It is counted here too, so that the summary has the number whatever tables are built.
+        // The entity is counted under `revisions` too, so that the summary has the number whatever tables are built.
         let revisions = tallies.of(self.set, Table::Revisions);
         revisions.parsed += 1;
         revisions.superseded += 1;
     }
 }
 
-/// Turns the sorted revisions table into the list of those that lose.
+/// Turns the sorted revisions table into the list of superseded revisions.
 #[derive(Default)]
 pub struct RepeatResolver {
     id: Vec<u8>,
     leader: Vec<u8>,
-    /// What the losers take with them.
+    /// The rows of the superseded revisions, counted by set and table.
     pub tallies: Tallies,
 }
 
 impl RepeatResolver {
-    /// Takes the next revision. If it repeats an id, hands the loser to `emit`.
+    /// Takes the next revision. If it repeats an id, hands the superseded revision to `emit`.
     pub fn push(&mut self, bundle: Bundle, emit: impl FnOnce(Bundle) -> Result<()>) -> Result<()> {
         if self.leader.is_empty() || self.id != bundle.id {
             bundle.id.clone_into(&mut self.id);
@@ -101,7 +101,7 @@ impl RepeatResolver {
     }
 }
 
-/// The occurrences that the first merge to read them must drop.
+/// The superseded occurrences of ids. The first merge that reads them must drop them.
 #[derive(Default)]
 pub struct Superseded {
     ids: Interner,
@@ -119,13 +119,13 @@ impl Superseded {
         }
     }
 
-    /// Whether there are any.
+    /// Whether any revision is superseded.
     #[inline]
     pub fn any(&self) -> bool {
         !self.origins.is_empty()
     }
 
-    /// Whether this occurrence of an id lost.
+    /// Whether this occurrence of an id is superseded.
     pub fn contains(&self, id: &[u8], origin: Origin) -> bool {
         self.ids.find(id).is_some_and(|id| self.origins.contains(&(id, origin)))
     }

@@ -23,7 +23,7 @@ impl<T> Default for Inbox<T> {
 
 impl<T> Inbox<T> {
     pub(super) fn push(&self, item: T) {
-        // It holds the receiver itself, so this cannot fail.
+        // The inbox holds a receiver itself, so this cannot fail.
         _ = self.sender.send(item);
     }
 
@@ -32,13 +32,13 @@ impl<T> Inbox<T> {
         waited.ok().flatten().or_else(|| self.receiver.try_recv().ok())
     }
 
-    /// All that is there, after waiting for the first.
+    /// Waits for one item, and returns it with all others that have arrived.
     pub(super) fn drain(&self, wait: Duration) -> Vec<T> {
         let first = self.pop(wait);
         first.into_iter().chain(self.receiver.drain()).collect()
     }
 
-    /// From now on nobody waits.
+    /// Wakes every reader, and makes later reads return without waiting.
     pub(super) fn close(&self) {
         _ = self.while_open.lock().map(|mut sender| sender.take());
     }

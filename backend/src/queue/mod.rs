@@ -14,23 +14,23 @@ pub use rabbit_link::BrokerUrl;
 
 use crate::telemetry::TraceHeaders;
 
-/// A job is delivered this many times more after its first. Then it is a dead letter. Restarts of workers use up
+/// A job is delivered again at most this many times. Then it is a dead letter. Restarts of workers use up
 /// deliveries too, so there is room for many.
 pub const DELIVERY_LIMIT: u32 = 20;
 
-/// A job on its way.
+/// A job as a queue carries it.
 #[derive(Clone, Debug, Default)]
 pub struct Envelope {
     /// The encoded job.
     pub body: Vec<u8>,
-    /// The trace that it belongs to.
+    /// The trace that the job belongs to.
     pub trace: TraceHeaders,
 }
 
-/// What is in a queue.
+/// How many jobs and workers a queue has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Depth {
-    /// Jobs that no worker has taken. Those in progress are not counted, so 0 does not mean finished.
+    /// Jobs that no worker has taken. Jobs in progress are not counted, so 0 does not mean finished.
     pub ready: u32,
     /// Workers that are taking jobs.
     pub workers: u32,
@@ -38,13 +38,13 @@ pub struct Depth {
 
 /// Delivers each job at least once: perhaps twice, late, or to two workers at the same time.
 pub trait Queue: Send + Sync {
-    /// Returns once the jobs are safe. Each protocol version has its own queue.
+    /// Returns once the queue has stored the jobs. Each protocol version has its own queue.
     fn send(&self, protocol: u32, jobs: Vec<Envelope>) -> io::Result<()>;
 
-    /// Starts to take jobs, at most `capacity` of them unsettled at a time.
+    /// Starts to take jobs. At most `capacity` are held at a time, until they are settled: acknowledged or retried.
     fn subscribe(&self, capacity: u16);
 
-    /// Takes no more. Those that have arrived can still be taken and settled.
+    /// Stops taking jobs. Jobs that have arrived can still be taken and settled.
     fn unsubscribe(&self);
 
     /// The next job, if one comes in time.
@@ -59,10 +59,10 @@ pub trait Queue: Send + Sync {
     /// Sends a reply. It is dropped if nobody has listened for it lately.
     fn reply(&self, invocation: &str, body: Vec<u8>) -> io::Result<()>;
 
-    /// The replies that have arrived, after waiting for the first.
+    /// Waits for one reply, and returns it with all others that have arrived.
     fn replies(&self, wait: Duration) -> Vec<Vec<u8>>;
 
-    /// What is in the queue.
+    /// Counts the waiting jobs and the workers.
     fn depth(&self) -> io::Result<Depth>;
 }
 
@@ -71,12 +71,12 @@ pub trait Delivery: Send {
     /// The job.
     fn envelope(&self) -> &Envelope;
 
-    /// 1 on its first delivery.
+    /// Which delivery of the job this is, counted from 1.
     fn attempt(&self) -> u32;
 
-    /// Removes it from the queue.
+    /// Removes the job from the queue.
     fn acknowledge(self: Box<Self>);
 
-    /// Gives it back, at the cost of a delivery.
+    /// Puts the job back in the queue, which uses up one of its deliveries.
     fn retry(self: Box<Self>);
 }

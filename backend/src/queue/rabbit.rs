@@ -38,7 +38,7 @@ enum Feed {
 }
 
 impl Rabbit {
-    /// Waits for a broker that is down, but fails at once if it refuses.
+    /// Waits for a broker that is down, but fails at once if the broker refuses the connection.
     pub fn connect(url: &BrokerUrl, protocol: u32) -> io::Result<Rabbit> {
         let link = Arc::new(Link::new(url.clone(), protocol));
         runtime().block_on(link.call(|_| async { Ok(()) }))?;
@@ -123,7 +123,7 @@ impl Queue for Rabbit {
             runtime().block_on(self.link.call(|open| async move {
                 let sent = send(&open.channel, queue, batch, true).await;
                 if sent.is_err() {
-                    // Someone may have deleted the queue, or it is another version's.
+                    // Someone may have deleted the queue, or it may be another version's and not declared yet.
                     declare_jobs(&open.channel, protocol).await.map_err(classify)?;
                 }
                 sent
@@ -141,7 +141,7 @@ impl Queue for Rabbit {
     }
 
     fn take(&self, wait: Duration) -> Option<Box<dyn Delivery>> {
-        // What arrived on a connection that is gone has been given to another worker.
+        // Skip jobs whose connection is gone: the broker has put them back for another worker.
         std::iter::from_fn(|| self.jobs.pop(wait)).find(|delivery| delivery.acker.usable()).map(RabbitDelivery::boxed)
     }
 
@@ -185,7 +185,7 @@ impl Queue for Rabbit {
     }
 }
 
-/// Closes politely, so that the last acknowledgements arrive.
+/// Closes the connection cleanly, so that the last acknowledgements arrive.
 impl Drop for Rabbit {
     fn drop(&mut self) {
         self.alive.cancel();
@@ -239,7 +239,8 @@ impl Delivery for RabbitDelivery {
         _ = runtime().block_on(self.acker.ack(BasicAckOptions::default()));
     }
 
-    /// From RabbitMQ 4.3 on a nack does not count as a delivery, so only a reject ever ends a bad job.
+    /// This rejects the job, because from RabbitMQ 4.3 on a nack is not counted as a delivery. A bad job that was
+    /// nacked would never become a dead letter.
     fn retry(self: Box<Self>) {
         _ = runtime().block_on(self.acker.reject(BasicRejectOptions { requeue: true }));
     }

@@ -1,4 +1,4 @@
-//! A connection to RabbitMQ that comes back by itself, and the queues that it declares.
+//! A connection to RabbitMQ that reconnects by itself, and the queues that it declares.
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -16,13 +16,13 @@ use crate::retry::Patience;
 use crate::telemetry::metrics::Service;
 use crate::{process_name, unavailable};
 
-/// A frozen worker loses its jobs after two or three of these.
+/// A frozen worker loses its jobs after two or three missed heartbeats.
 const HEARTBEAT_SECONDS: u16 = 10;
-/// A broker under a memory or disk alarm stalls without an error.
+/// Calls need a time limit, because a broker under a memory or disk alarm stalls without an error.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a call waits for the broker to come back.
 const PATIENCE: Patience = Patience::lasting(Service::Broker, Duration::from_secs(300), Duration::ZERO);
-/// Far longer than any job.
+/// How long the broker lets a worker hold a job: far longer than any job takes.
 const CONSUMER_TIMEOUT_MS: i32 = 2 * 60 * 60 * 1000;
 /// A coordinator's replies outlive it by this long, so that they also outlive a lost connection.
 const REPLIES_EXPIRE_MS: i32 = 10 * 60 * 1000;
@@ -38,7 +38,7 @@ impl FromStr for BrokerUrl {
     type Err = io::Error;
 
     fn from_str(text: &str) -> io::Result<BrokerUrl> {
-        // The parsers' own messages quote the URL.
+        // The parsers' own messages are not used, because they quote the URL with its password.
         let invalid = || {
             io::Error::new(
                 io::ErrorKind::InvalidInput,
@@ -84,7 +84,7 @@ pub(super) fn replies_queue(invocation: &str) -> io::Result<ShortString> {
 }
 
 /// Declares the queues of a protocol version. The arguments are constants, because a broker refuses a queue that is
-/// declared again with others.
+/// declared again with other arguments.
 pub(super) async fn declare_jobs(channel: &Channel, protocol: u32) -> lapin::Result<lapin::Queue> {
     let text = |text: &str| AMQPValue::LongString(text.into());
     declare(channel, dead_queue(protocol), [("x-queue-type", text("quorum"))]).await?;
@@ -114,7 +114,7 @@ async fn declare<const N: usize>(
     channel.queue_declare(name, QueueDeclareOptions { durable: true, ..Default::default() }, table).await
 }
 
-/// Sorts a client error by whether waiting could help.
+/// Classifies a client error by whether waiting could help.
 pub(super) fn classify(error: lapin::Error) -> io::Error {
     const REFUSALS: [u16; 3] = [403, 406, 530];
     match error.kind() {

@@ -7,27 +7,28 @@ use bytes::Bytes;
 
 /// Holds files by `/`-separated paths.
 ///
-/// A missing file is [`io::ErrorKind::NotFound`], and nothing else is. Faults that may pass have been retried for a
+/// A missing file is [`io::ErrorKind::NotFound`], and nothing else is. Transient faults have been retried for a
 /// while already when they are returned as [`unavailable`](crate::unavailable).
 pub trait Store: Send + Sync {
-    /// A whole file.
+    /// Reads a whole file.
     fn read(&self, path: &str) -> io::Result<Bytes>;
 
-    /// Exactly this range, or [`io::ErrorKind::UnexpectedEof`].
+    /// Reads exactly this range, or fails with [`io::ErrorKind::UnexpectedEof`].
     fn read_range(&self, path: &str, range: Range<u64>) -> io::Result<Bytes>;
 
-    /// A file of `size` bytes, from the start of `likely` on. The caller may stop early, or read on past `likely`.
+    /// Streams a file of `size` bytes from `likely.start`. The caller expects to read `likely`, but may stop early or
+    /// read on.
     fn stream(&self, path: &str, size: u64, likely: Range<u64>) -> io::Result<Box<dyn Read + Send>>;
 
     /// A file's size.
     fn size(&self, path: &str) -> io::Result<u64>;
 
-    /// Something that changes whenever a file is written, though it may also change without that.
+    /// A value that changes whenever the file is written. It may also change at other times.
     fn version(&self, _path: &str) -> io::Result<Option<String>> {
         Ok(None)
     }
 
-    /// Begins a file, which nobody sees until it is committed. It may wait in the folder `temporary`.
+    /// Begins a file, which nobody sees until it is committed. Until then it may be kept in the folder `temporary`.
     fn draft(&self, path: &str, temporary: &str) -> Box<dyn Draft>;
 
     /// Makes drafts visible, in place of any older files. Each appears whole or not at all, and all are on disk
@@ -42,7 +43,7 @@ pub trait Store: Send + Sync {
     /// Every file under a folder, with its size, in order of path. `folder` is empty or ends in `/`.
     fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>>;
 
-    /// As [`Store::list`], without following symbolic links.
+    /// Lists a folder like [`Store::list`], but reports symbolic links instead of following them.
     fn list_in_place(&self, folder: &str) -> io::Result<Listing> {
         Ok(Listing { files: self.list(folder)?, links: Vec::new() })
     }
@@ -55,10 +56,10 @@ pub trait Store: Send + Sync {
     /// The names of the folders directly in a folder, in order. Some may hold no file.
     fn folders(&self, folder: &str) -> io::Result<Vec<String>>;
 
-    /// Deletes those of the files that exist.
+    /// Deletes files, and ignores missing ones.
     fn delete(&self, paths: &[String]) -> io::Result<()>;
 
-    /// Removes a folder for drafts if none is in it, and the folders above it that then hold nothing. A bucket has none.
+    /// Removes a folder for drafts if it is empty, and any parents that are then empty. A bucket has no folders.
     fn remove_if_empty(&self, _folder: &str) {}
 
     /// How many calls at once are worth making.
@@ -74,7 +75,7 @@ pub trait Store: Send + Sync {
 
 /// What lies under a folder.
 pub struct Listing {
-    /// With their sizes, in order of path.
+    /// The files with their sizes, in order of path.
     pub files: Vec<(String, u64)>,
     /// Symbolic links. The folder itself may be one.
     pub links: Vec<String>,
@@ -82,7 +83,7 @@ pub struct Listing {
 
 /// A file that is being written. If it is dropped, it leaves nothing.
 pub trait Draft: Write + Send {
-    /// Makes it visible. Only its store calls this, after [`Write::flush`].
+    /// Makes the file visible. Only its store calls this, after [`Write::flush`].
     fn make_visible(self: Box<Self>) -> io::Result<()>;
 }
 

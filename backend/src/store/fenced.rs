@@ -14,7 +14,7 @@ use super::{Draft, Listing, Store};
 /// Within one commit the condition is tested again after this long. The wall clock also counts a laptop's sleep.
 const HOLDS_FOR: Duration = Duration::from_secs(2);
 
-/// Passes reads on as they are.
+/// A store that tests a condition before each commit and deletion. Reads are not tested.
 pub struct Fenced {
     store: Arc<dyn Store>,
     fence: Arc<Fence>,
@@ -40,7 +40,7 @@ impl Fence {
 }
 
 impl Fenced {
-    /// The condition's error is that of the change that it stops.
+    /// Wraps `store`. If `condition` fails, the commit or deletion fails with the same error.
     pub fn new(store: Arc<dyn Store>, condition: impl Fn() -> io::Result<()> + Send + Sync + 'static) -> Fenced {
         Fenced {
             store,
@@ -50,7 +50,8 @@ impl Fenced {
 }
 
 impl Store for Fenced {
-    /// A folder's drafts are on disk before the test. Whoever takes over after it deletes them, so none can appear.
+    /// A folder store's drafts are written out before the test. A process that takes over after the test deletes them,
+    /// so they cannot become visible.
     fn commit(&self, mut drafts: Vec<Box<dyn Draft>>) -> io::Result<()> {
         if drafts.is_empty() {
             return Ok(());

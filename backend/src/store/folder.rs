@@ -30,13 +30,13 @@ impl Folder {
         Folder { root }
     }
 
-    /// Runs `act` on the full path, and names that in any error.
+    /// Runs `act` on the full path, and names that path in any error.
     fn at<T>(&self, path: &str, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
         let path = self.root.join(check_path(path)?);
         act(&path).map_err(|error| naming(&path, &error))
     }
 
-    /// Removes a folder, and those above it, as far as they are empty.
+    /// Removes a folder, and then its parents, as long as they are empty.
     fn remove_upwards(&self, folder: &str) {
         let mut folders = Path::new(folder).ancestors().filter(|folder| *folder != Path::new(""));
         _ = folders.try_for_each(|folder| optional(fs::remove_dir(self.root.join(folder))).map(drop));
@@ -51,7 +51,7 @@ impl Folder {
         for entry in walk.follow_links(follows_links).follow_root_links(follows_links) {
             let found =
                 entry.and_then(|entry| Ok((entry.file_type().is_file().then(|| entry.metadata()).transpose()?, entry)));
-            // A link to a folder above it leads to nothing new.
+            // A link to one of its own parent folders is a loop, and leads to no new files.
             if found.as_ref().is_err_and(|error| error.loop_ancestor().is_some()) {
                 continue;
             }
@@ -79,7 +79,7 @@ impl Folder {
     }
 }
 
-/// Whether a path within a folder for drafts is named as a draft is.
+/// Whether a path within a folder for drafts has the name of a draft.
 pub fn is_draft(path: &str) -> bool {
     let name = path.split_once('/').filter(|(shard, _)| shard.parse().is_ok_and(|shard: u8| shard < SHARDS));
     let random = name.map_or(path, |(_, name)| name).strip_prefix(".tmp");
@@ -129,7 +129,7 @@ impl Store for Folder {
         if metadata.is_dir() { self.at(path, |_| Err(io::ErrorKind::NotFound.into())) } else { Ok(metadata.len()) }
     }
 
-    /// A copy can keep the time of writing, but not the time of the last change to the file's entry.
+    /// Includes the ctime, because a copy can preserve the mtime but not the ctime.
     fn version(&self, path: &str) -> io::Result<Option<String>> {
         let file = self.at(path, |path| fs::metadata(path))?;
         Ok(Some(format!("{}.{} {}.{}", file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec())))
@@ -183,7 +183,7 @@ impl Store for Folder {
             optional(self.at(path, |path| fs::remove_file(path)))?;
             folders.extend(path.rsplit_once('/').map(|(folder, _)| folder));
         }
-        // As in a bucket, a folder goes with its last file.
+        // As in a bucket, a folder disappears with its last file.
         folders.iter().rev().for_each(|folder| self.remove_upwards(folder));
         Ok(())
     }

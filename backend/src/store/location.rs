@@ -13,7 +13,7 @@ pub enum Location {
     S3 {
         /// The bucket.
         bucket: String,
-        /// Without a slash at either end. It may be empty.
+        /// The object's key or prefix, without a slash at either end. It may be empty.
         key: String,
     },
 }
@@ -33,7 +33,7 @@ impl Location {
         }
     }
 
-    /// Whether it is `prefix`, or lies under it. Symbolic links and `..` are followed first.
+    /// Whether this location is `prefix`, or lies under it. Symbolic links and `..` are followed first.
     pub fn is_under(&self, prefix: &Location) -> bool {
         match (self, prefix) {
             (Location::Folder(path), Location::Folder(prefix)) => {
@@ -69,7 +69,7 @@ impl FromStr for Location {
     }
 }
 
-/// A shell leaves the `~` in `--store=~/wd` as it is.
+/// Expands a leading `~`, which a shell does not do in `--store=~/wd`.
 pub fn expand_home(text: &str) -> PathBuf {
     let below_home = Path::new(text).strip_prefix("~").ok().zip(std::env::home_dir());
     below_home.map_or_else(|| text.into(), |(rest, home)| home.join(rest))

@@ -57,7 +57,7 @@ pub(crate) fn count_retry(service: Service) {
     counter!(RETRIES, "service" => <&str>::from(service)).increment(1);
 }
 
-/// Starts to record metrics, and serves them for the rest of the process's life. `register` must touch each of the
+/// Starts to collect metrics, and serves them for the rest of the process's life. `register` must touch each of the
 /// caller's series, so that all are there at the first scrape.
 pub fn serve(address: SocketAddr, register: impl FnOnce()) -> io::Result<()> {
     let recorder = PrometheusBuilder::new()

@@ -43,9 +43,9 @@ impl Telemetry {
             .map(|provider| tracing_opentelemetry::layer().with_tracer(provider.tracer(service)).with_filter(ours()));
 
         let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("wikiparq=info"));
-        // The SDK logs access keys at its lower levels, and the AMQP client whole frames.
+        // Libraries may log only warnings and errors: below that, the AWS SDK logs access keys and lapin whole frames.
         let safe = ours().or(filter_fn(|metadata| *metadata.level() <= tracing::Level::WARN));
-        // Its report of a closed standard error would go to standard error, and panic.
+        // Internal errors are off: the report of a closed standard error would go to standard error, and panic.
         let logs =
             tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
         let logs = if json {
@@ -75,6 +75,6 @@ pub fn trace_headers(span: &Span) -> TraceHeaders {
 
 /// Makes a span, which must not have been entered yet, a child of the one that wrote the headers.
 pub fn adopt(span: &Span, headers: &TraceHeaders) {
-    // It fails whenever tracing is off, and that must not fail the job.
+    // This fails whenever tracing is off, and that must not fail the job.
     _ = span.set_parent(TraceContextPropagator::new().extract(headers));
 }

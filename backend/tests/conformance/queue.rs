@@ -15,9 +15,9 @@ suite!(
     ]
 );
 
-/// For what must come, on however busy a machine.
+/// How long to wait for something that must happen, however busy the machine is.
 const PATIENCE: Duration = Duration::from_secs(60);
-/// For what must not.
+/// How long to wait for something that must not happen.
 const MOMENT: Duration = Duration::from_millis(200);
 
 fn local(check: fn(&dyn Queue, u32)) {
@@ -75,7 +75,7 @@ fn jobs_wait_for_a_subscriber(queue: &dyn Queue, protocol: u32) {
 }
 
 fn every_job_arrives_once_with_its_trace(queue: &dyn Queue, protocol: u32) {
-    // More than are published in one batch.
+    // More jobs than are sent in one batch.
     let mut sent = jobs(600);
     sent[7].trace.insert("traceparent".into(), "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01".into());
     queue.subscribe(100);
@@ -132,7 +132,7 @@ fn replies_reach_only_their_invocation(queue: &dyn Queue, protocol: u32) {
     assert!(queue.replies(MOMENT).is_empty());
 }
 
-// The rest is about several workers, which only a broker has.
+// The remaining tests need several workers, which only a broker has.
 
 #[test]
 fn a_worker_holds_no_more_than_its_capacity_and_its_jobs_outlive_it() {

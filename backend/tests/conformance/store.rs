@@ -23,7 +23,7 @@ suite!(
     ]
 );
 
-/// Past a folder's buffer, a stream's window and one part of an upload.
+/// Larger than a folder draft's buffer, a stream's window and an S3 upload part.
 const LARGE: usize = 17 << 20;
 
 fn folder(check: fn(&dyn Store)) {
@@ -51,7 +51,7 @@ fn put(store: &dyn Store, path: &str, bytes: &[u8]) {
     store.commit(vec![draft(store, path, bytes)]).unwrap();
 }
 
-/// Files that hold their own paths.
+/// Writes files whose content is their own path.
 fn put_all(store: &dyn Store, paths: &[impl AsRef<str>]) {
     store.commit(paths.iter().map(|path| draft(store, path.as_ref(), path.as_ref().as_bytes())).collect()).unwrap();
 }

@@ -1,4 +1,4 @@
-//! bzip2, whose units are blocks.
+//! Decodes bzip2, whose units are bzip2 blocks.
 
 use std::io::{BufRead, Read};
 
@@ -12,10 +12,10 @@ use super::input::Input;
 use crate::{Error, Result};
 
 pub(super) const MAGIC: &[u8] = b"BZh";
-/// A block of JSON is far smaller. The look ahead doubles for any that is not, up to the most that a block can be.
+/// A compressed bzip2 block of JSON is far smaller. For a larger one, the look ahead doubles up to `MAX_BLOCK`.
 const LOOK_AHEAD: usize = 256 << 10;
 const MAX_BLOCK: usize = 8 << 20;
-/// A chunk cannot see its stream's header, so it allows the largest blocks.
+/// A chunk cannot see its stream's header, so it allows the largest bzip2 blocks.
 const LEVEL: u32 = 9;
 
 pub(super) struct Bzip2<'a> {
@@ -23,13 +23,13 @@ pub(super) struct Bzip2<'a> {
     /// How many bits of the input's next byte have been read.
     bit: u64,
     expects_header: bool,
-    /// The current block, which is decoded only if it is read.
+    /// Whether the current bzip2 block has been decoded. It is decoded only if it is read.
     is_decoded: bool,
     text: Vec<u8>,
     text_read: usize,
     symbols: Vec<u16>,
     scratch: Scratch,
-    /// The last is the open stream's.
+    /// This chunk's share of each stream's CRC. The last entry belongs to the open stream.
     crcs: Vec<StreamCrc>,
 }
 
@@ -57,7 +57,7 @@ impl<'a> Bzip2<'a> {
         self.bit = bit % 8;
     }
 
-    /// Decodes the block at the current position and, if it is sound, moves past it.
+    /// Decodes the bzip2 block at the current position and, if it is sound, moves past it.
     fn decode(&mut self) -> Result<Result<(), ErrorKind>> {
         let mut wanted = LOOK_AHEAD;
         let (item, end) = loop {
@@ -104,7 +104,7 @@ impl<'a> Bzip2<'a> {
     }
 }
 
-/// The first bit, from `from` on, at which a block's magic number stands.
+/// The first bit, from `from` on, at which a bzip2 block's magic number stands.
 fn find_magic(bytes: &[u8], from: u64) -> Option<u64> {
     bytes.array_windows().zip(0u64..).find_map(|(&window, byte)| {
         let window = u64::from_be_bytes(window);

@@ -16,7 +16,7 @@ use crate::Result;
 /// A chunk reads up to about this far past its last unit, unless its last line is longer.
 pub const LOOK_AHEAD_BYTES: u64 = 512 << 10;
 
-/// Reads as whole lines. Chunks whose ranges tile a dump give each of its lines exactly once.
+/// Reads a byte range as whole lines. Chunks whose ranges tile a dump give each of its lines exactly once.
 pub struct Chunk<'a> {
     decoder: Box<dyn Decoder + 'a>,
     end: u64,
@@ -41,7 +41,7 @@ enum State {
 }
 
 impl<'a> Chunk<'a> {
-    /// `reader` must start at the start of the range, and go on to the end of the source.
+    /// Opens a chunk. `reader` must start at the start of the range, and go on to the end of the source.
     pub fn open(reader: impl Read + 'a, compression: Compression, range: Range<u64>) -> Result<Chunk<'a>> {
         let input = Input::new(reader, range.start);
         let mut decoder: Box<dyn Decoder> = match compression {
@@ -69,17 +69,17 @@ impl<'a> Chunk<'a> {
         Chunk::open(reader, compression, 0..u64::MAX)
     }
 
-    /// Where it began and, once it has been read to its end, where it ended.
+    /// Where the chunk began and, once it has been read to its end, where it ended.
     pub fn frame(&self) -> Option<&Frame> {
         self.frame.as_ref()
     }
 
-    /// How far into the source it has read, in bytes.
+    /// How far into the source the chunk has read, in bytes.
     pub fn offset(&self) -> u64 {
         self.decoder.offset()
     }
 
-    /// Names a byte of what has been read, for a message.
+    /// Describes where an offset in the text is in the source, for an error message.
     pub fn place(&self, offset: u64) -> String {
         let decoded = offset + self.skipped;
         let (unit, before) = self.units.iter().rfind(|&&(_, before)| before <= decoded).copied().unwrap_or_default();

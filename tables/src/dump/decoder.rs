@@ -1,4 +1,4 @@
-//! What every compression format looks like to a chunk, and the two formats that need no more than that.
+//! The interface between a chunk and a compression format, and the two simple formats: plain text and zstd.
 
 use std::io::{self, BufReader, Read};
 
@@ -7,7 +7,7 @@ use wikiparq_proto::StreamCrc;
 use super::input::Input;
 use crate::{Error, Result};
 
-/// Decodes units one after another. Positions are in bits, because bzip2 blocks start at any.
+/// Decodes units one after another. Positions are in bits, because bzip2 blocks start at any bit.
 pub(super) trait Decoder {
     /// Moves to the first unit that starts before byte `end` and decodes, and returns its position.
     fn find_unit(&mut self, end: u64) -> Result<Option<u64>>;
@@ -18,10 +18,10 @@ pub(super) trait Decoder {
     /// Reads the current unit's text, and returns 0 at its end.
     fn read(&mut self, out: &mut [u8]) -> Result<usize>;
 
-    /// How far into the source it has read, in bytes.
+    /// How far into the source the decoder has read, in bytes.
     fn offset(&self) -> u64;
 
-    /// Names a byte of the text of the unit at `unit`.
+    /// Describes an offset in the text of the unit at position `unit`, for an error message.
     fn place(&self, unit: u64, offset: u64) -> String;
 
     /// The checksums so far that only the neighbouring chunks can complete.
@@ -36,7 +36,7 @@ pub(super) enum Next {
     End(u64),
 }
 
-/// Uncompressed text can be cut anywhere: here, at the end of the chunk's range.
+/// Uncompressed text can be divided anywhere, so its unit ends where the chunk's range ends.
 pub(super) struct Plain<'a> {
     pub(super) input: Input<'a>,
     pub(super) end: u64,

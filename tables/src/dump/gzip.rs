@@ -1,4 +1,4 @@
-//! gzip, whose units are members.
+//! Decodes gzip, whose units are members.
 
 use std::io::{self, BufRead, Read};
 
@@ -15,7 +15,7 @@ pub(super) const MAGIC: &[u8] = &[0x1f, 0x8b, 0x08];
 const PROOF_BYTES: usize = 128 << 10;
 
 pub(super) struct Gzip<'a> {
-    /// It owns the input, and is replaced for each member.
+    /// The member's reader. It owns the input, and is replaced for each member.
     member: Reader<Input<'a>>,
     start: u64,
 }
@@ -47,7 +47,7 @@ fn decodes(bytes: &[u8]) -> bool {
     let mut member = Reader::new(Format::Gzip, &bytes[..bytes.len().min(2 * PROOF_BYTES)]);
     match io::copy(&mut member.by_ref().take(PROOF_BYTES as u64), &mut io::sink()) {
         Ok(_) => true,
-        // The last member of a truncated file is real too, and its chunk will say so.
+        // The last member of a truncated file is real too, and its chunk will report the truncation.
         Err(error) => error.kind() == io::ErrorKind::UnexpectedEof && member.decoder().total_out() >= 1 << 10,
     }
 }

@@ -6,7 +6,7 @@ use memchr::memchr;
 
 use crate::{Error, Result};
 
-/// The most that one entity may take.
+/// The most bytes that one line or entity may take.
 pub(super) const MAX_LINE: usize = 256_000_000;
 /// Small enough that a line is still in the processor's cache when it is parsed.
 const READ_BYTES: usize = 256 << 10;
@@ -29,7 +29,7 @@ impl<R: Read> Lines<R> {
         Lines { reader, buffer: Vec::new(), start: 0, searched: 0, filled: 0, base: 0 }
     }
 
-    /// The next line without its newline, and its offset in the text. `place` names an offset in a message.
+    /// The next line without its newline, and its offset in the text. `place` describes an offset for errors.
     #[inline]
     pub fn next(&mut self, place: impl Fn(&R, u64) -> String) -> Result<Option<(u64, &[u8])>> {
         let (end, next) = loop {

@@ -1,7 +1,7 @@
 //! From the bytes of a dump to its lines.
 //!
 //! A dump is a sequence of *units* that decode alone: gzip members or bzip2 blocks. A [`Chunk`] owns the units that
-//! start in its range, and each line whose preceding newline is in those. What cannot be cut like that is read from
+//! start in its range, and each line whose preceding newline is in them. Any other source is read from
 //! its start by [`text`], which also brings every other way of saving JSON into lines.
 
 mod bzip2;

@@ -87,7 +87,7 @@ impl Framer {
     fn push(&mut self, byte: u8) {
         let starts_line = self.follow_indent(byte);
         if self.is_broken {
-            // What it nests must not be taken for entities.
+            // Objects nested in a broken entity must not be taken for entities.
             if !starts_line || self.indent > self.entity_indent || (self.indent == self.entity_indent && byte == b'}') {
                 return self.out.push(if byte == b'\n' { b' ' } else { byte });
             }
@@ -183,7 +183,8 @@ impl Framer {
         }
     }
 
-    /// With a bracket missing, nothing tells where the later entities begin, so this is no line to skip.
+    /// Fails if a bracket is still open. Nothing then tells where later entities begin, so this cannot be skipped as a
+    /// bad line.
     fn finish(&mut self) -> Result<()> {
         if self.depth > 0 && !self.is_broken {
             let id = self.held.and_then(|start| id_of(&self.out[start..])).map(|id| format!("{}: ", id.escape_debug()));

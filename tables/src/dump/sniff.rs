@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 /// How much of a source [`sniff`] wants: enough for any first bzip2 block of JSON.
 pub const HEAD_BYTES: u64 = 1 << 20;
-/// The text is read in these steps until it is clear, so that the usual dump costs next to nothing.
+/// The text is read in these steps until its form is clear, so that the usual dump costs next to nothing.
 const TEXT_STEPS: [u64; 2] = [64 << 10, 8 << 20];
 
 /// Files that people give by mistake: where their magic number is, what it is, and what to say.
@@ -29,15 +29,15 @@ const MISTAKES: [(usize, &[u8], &str); 5] = [
 /// How a source is saved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Form {
-    /// By its magic number, not its name.
+    /// The compression, told by the file's magic number and not its name.
     pub compression: Compression,
-    /// It has an entity on each line.
+    /// Whether the source has an entity on each line.
     has_lines: bool,
     is_utf16: bool,
 }
 
 impl Form {
-    /// Whether chunks can read it as it is.
+    /// Whether chunks can read byte ranges of the source directly.
     pub fn is_divisible(&self) -> bool {
         self.has_lines && !self.is_utf16 && self.compression != Compression::Zstd
     }
@@ -51,7 +51,7 @@ pub fn sniff(head: &[u8]) -> Result<Form> {
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Compression::Zstd,
         _ => Compression::Plain,
     };
-    // The head ends anywhere, and what is wrong with the source is for its chunks to say.
+    // Errors are ignored here: the head is cut off anywhere, and the chunks report real faults.
     let mut unpacked = Vec::new();
     let mut chunk = Chunk::whole(head, compression).ok();
     let mut form = Form { compression, has_lines: false, is_utf16: false };
@@ -105,7 +105,7 @@ fn is_entity_line(line: &[u8]) -> bool {
     has_id && more.is_ok() && matches!(line[json.at..].trim_ascii(), b"" | b"," | b"]")
 }
 
-/// Text as UTF-8 without a byte order mark. It may be UTF-16 if it has one.
+/// Text as UTF-8 without a byte order mark. Input that has such a mark may be UTF-16.
 pub fn as_utf8(reader: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader)
 }

@@ -1,4 +1,4 @@
-//! Checks that the chunks of a dump, which were read apart, add up to all of it.
+//! Checks that the chunks of a dump, which were read separately, add up to all of it.
 
 use wikiparq_proto::Frame;
 
@@ -26,8 +26,8 @@ impl Tiling {
         Ok(self.reached / 8 >= end)
     }
 
-    /// A bzip2 stream's CRC rotates once per block and takes in that block's, so the chunks' shares can be joined. It
-    /// is what notices a block that is missing whole.
+    /// A bzip2 stream's CRC rotates once per bzip2 block and takes in that block's CRC, so the chunks' shares can be
+    /// joined. It is what notices that a whole bzip2 block is missing.
     pub(super) fn add_stream_crcs(&mut self, frame: &Frame) -> Result<()> {
         for share in &frame.stream_crcs {
             self.stream_crc = self.stream_crc.rotate_left(share.blocks % 32) ^ share.combined;

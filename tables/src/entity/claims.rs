@@ -1,4 +1,4 @@
-//! Statements, and what they decide about their entity.
+//! Reads statements. They also decide their entity's set, and whether it meets `--claim`.
 
 use std::sync::LazyLock;
 

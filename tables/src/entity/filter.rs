@@ -12,13 +12,13 @@ pub(crate) struct Filter {
     languages: Choice,
     sites: Choice,
     properties: Choice,
-    /// By table and key number, so that a key is looked up only once.
+    /// Whether each key is kept, by table and key number, so that a key is looked up only once.
     kept_keys: [Vec<Option<bool>>; Table::ALL.len()],
     conditions: Vec<Condition>,
     matched_claims: BTreeSet<String>,
 }
 
-/// The values of one flag, each with whether it has been seen. None at all means any.
+/// The values of one flag, each with whether it has been seen. An empty choice admits every value.
 struct Choice(HashMap<Vec<u8>, bool>);
 
 /// One `--claim`.
@@ -80,7 +80,7 @@ impl Filter {
     fn decide_key(&mut self, table: Table, number: usize, key: &[u8]) -> bool {
         let chosen = match table.spec().split {
             Some(Split::Site) => self.sites.admits(key),
-            // Many items have their only label in `mul`.
+            // `mul` is always kept, because many items have their only label in it.
             _ => self.languages.admits(key) || key == b"mul",
         };
         let kept = chosen && self.needs_rows[table as usize];

@@ -20,7 +20,7 @@ pub fn check_entity_form(head: &[u8], form: Form) -> Result<()> {
     let mut lines = Lines::new(text(head, form)?.take(MAX_TEXT_BYTES));
     let mut has_wikibase_id = false;
     let tallies = |run: &Run, table| Set::EACH.map(|set| *run.tallies.get(set, table));
-    // The head ends anywhere, and what is wrong with a line is for its chunk to say.
+    // Errors are ignored here: the head is cut off anywhere, and a bad line is reported by its chunk.
     while let Ok(Some((_, line))) = lines.next(|_, _| String::new()) {
         _ = parser.line(line, &mut run);
         has_wikibase_id |= run.last_id().is_some_and(|id| matches!(id, [b'A'..=b'Z', b'0'..=b'9', ..]));

@@ -10,11 +10,11 @@ use crate::json::{Cursor, Syntax};
 const MAX_SHOWN_CHARACTERS: usize = 300;
 
 pub(super) enum OtherObject {
-    /// A reply. These are where its entities start.
+    /// A reply from the API, with the offset of each of its entities.
     Reply(Vec<usize>),
     /// What the API says of a title that it does not know.
     Missing,
-    /// Why it is no entity.
+    /// Any other object, with the reason why it is not an entity.
     Unknown(String),
 }
 

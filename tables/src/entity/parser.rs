@@ -134,7 +134,7 @@ impl Parser {
         self.notes.bad_lines += 1;
     }
 
-    /// What it has noticed.
+    /// What the parser has noticed.
     pub fn into_notes(self) -> Notes {
         Notes { matched: self.filter.into_matched(), ..self.notes }
     }

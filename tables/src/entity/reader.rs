@@ -116,7 +116,7 @@ impl<'a> Reader<'a> {
         if self.json.peek() == open { self.json.enter(close) } else { self.wrong_container().map(|()| false) }
     }
 
-    /// PHP writes an empty map as `[]`, so nothing is nothing in either pair of brackets.
+    /// PHP writes an empty map as `[]`, so an empty map or list counts as empty in either kind of brackets.
     #[cold]
     fn wrong_container(&mut self) -> Result {
         let span = self.span()?;

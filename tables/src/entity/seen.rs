@@ -1,14 +1,14 @@
-//! Notices a key that occurs twice in one map.
+//! Notices a name that occurs twice in one JSON map.
 
 use crate::rows::Interner;
 
-/// More distinct keys than this are not carried from one map to the next.
+/// The names are forgotten between maps once there are more than this, to bound memory.
 const MAX_KEPT_KEYS: usize = 1 << 16;
 
-/// For keys that have numbers. Beginning a map costs nothing, however many keys the last one had.
+/// Finds repeats among names that have numbers. Beginning a map costs nothing, however large the last one was.
 #[derive(Default)]
 pub(super) struct SeenNumbers {
-    /// By key: the map that it was last in.
+    /// For each name's number, the map that it was last seen in.
     last_maps: Vec<u64>,
     map: u64,
 }
@@ -28,7 +28,7 @@ impl SeenNumbers {
     }
 }
 
-/// For any keys.
+/// Finds repeats among any names, by numbering them first.
 #[derive(Default)]
 pub(super) struct SeenKeys {
     keys: Interner,
@@ -50,11 +50,11 @@ impl SeenKeys {
     }
 }
 
-/// One for each kind of map that can be open at the same time.
+/// A repeat finder for each kind of map that can be open at the same time.
 #[derive(Default)]
 pub(super) struct Seen {
     pub(super) terms: SeenNumbers,
     pub(super) properties: SeenKeys,
-    /// Of qualifiers, or of one reference.
+    /// The properties of a statement's qualifiers, or of one reference.
     pub(super) snaks: SeenKeys,
 }

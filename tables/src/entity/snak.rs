@@ -18,13 +18,13 @@ struct Pending {
     span: Range<usize>,
     before: Checkpoint,
     is_string: bool,
-    /// A time's precision and a coordinate's go to different fields.
+    /// Where the precision is in the text. It is read later, as a time's and a coordinate's go to different fields.
     precision: Option<usize>,
     has_time: bool,
 }
 
 impl Reader<'_> {
-    /// Reads the snak that the reader is at into the open row or struct. It is listed under the property `key`.
+    /// Reads the snak that the reader is at into the open row or struct. `key` is the property that lists it.
     #[inline(never)]
     pub(super) fn snak_fields(&mut self, key: &[u8]) -> Result {
         let mut has_property = false;

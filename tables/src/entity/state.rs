@@ -14,7 +14,7 @@ pub(super) struct Entity<'a, 'p> {
     pub(super) reader: Reader<'a>,
     pub(super) run: &'p mut Run,
     pub(super) filter: &'p mut Filter,
-    /// Those of the property that is being read.
+    /// The statements of the property that is being read.
     pub(super) statements: &'p mut Vec<Statement>,
     pub(super) seen: &'p mut Seen,
     pub(super) id: Option<Cow<'a, [u8]>>,
@@ -27,6 +27,6 @@ pub(super) struct Statement {
     /// Where the row starts.
     pub(super) start: usize,
     pub(super) rank: Option<usize>,
-    /// Where its `truthy` is, which is known only once the property's other statements have been read.
+    /// Where the row's `truthy` is. Its value is known only once the property's other statements have been read.
     pub(super) truthy_at: usize,
 }

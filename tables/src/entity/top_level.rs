@@ -36,7 +36,7 @@ impl Entity<'_, '_> {
             });
             this.reader.out.end();
             let fields = Row(&this.reader.out.bytes[row..]);
-            // The API's word for an id that it does not know is not an entity.
+            // The API's reply for an id that it does not know is not an entity.
             missing &= fields.get(&entity::TYPE).is_none();
             lastrevid = fields.int(&entity::LASTREVID);
             this.run.add_rows(Table::Entities, 0, (!missing).into(), row..this.reader.out.len());

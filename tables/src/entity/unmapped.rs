@@ -18,7 +18,7 @@ use crate::sort::Run;
 pub(super) const BAD_LINE: &str = "bad_line";
 /// The path of what the API says of a title that it does not know.
 pub(super) const MISSING: &str = "missing";
-/// Each value repeats its whole path, so a hostile entity could otherwise outgrow a block.
+/// The limit on unmapped rows. Each value repeats its whole path, so a hostile entity could otherwise outgrow a block.
 const MAX_BYTES: usize = 1 << 30;
 /// The members whose own members are named by the data.
 const MAPS: [&str; 8] =
@@ -118,7 +118,7 @@ pub enum PathStep {
     Index(usize),
 }
 
-/// The steps of a path. Those of processed tables have no numbers in their brackets, and count as 0.
+/// The steps of a path. Paths from processed tables have empty brackets, which count as index 0.
 pub fn path_steps(mut path: &str) -> impl Iterator<Item = PathStep> {
     std::iter::from_fn(move || {
         let (step, length) = if path.starts_with("[\"") {
@@ -137,7 +137,7 @@ pub fn path_steps(mut path: &str) -> impl Iterator<Item = PathStep> {
     })
 }
 
-/// A path without its keys and indexes, to count by: `claims.*[].mainsnak.novelty`.
+/// A path without its map names and indexes, to count by: `claims.*[].mainsnak.novelty`.
 pub fn general_path(path: &str) -> String {
     let mut general = String::new();
     let mut in_map = false;

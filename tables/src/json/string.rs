@@ -9,7 +9,7 @@ use crate::rows::packed::put;
 
 const LANES: usize = 16;
 
-/// The value of each hexadecimal digit. Any other byte has bits that no four digits reach.
+/// The value of each hexadecimal digit. Any other byte maps to a value above 0xffff, which marks a bad escape.
 const HEX: [u32; 256] = {
     let mut table = [1 << 16; 256];
     let mut byte = 0;
@@ -72,9 +72,9 @@ impl Sink for Discard {
     fn put<const N: usize>(&mut self, _: [u8; N], _: usize) {}
 }
 
-/// Each reads the string that [`Cursor::peek`] saw.
+/// Each method reads the string that [`Cursor::peek`] saw.
 impl<'a> Cursor<'a> {
-    /// Borrows it, unless it has escapes.
+    /// Returns the string's text, which is borrowed unless it has escapes.
     #[inline(always)]
     pub(crate) fn string(&mut self) -> Result<Cow<'a, [u8]>> {
         let start = self.at + 1;
@@ -100,7 +100,7 @@ impl<'a> Cursor<'a> {
         Ok(text)
     }
 
-    /// Appends it to `out`.
+    /// Appends the string's text to `out`.
     #[inline(always)]
     pub(crate) fn string_into(&mut self, out: &mut Vec<u8>) -> Result<()> {
         self.unescape(out)
@@ -130,7 +130,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// Reads the escapes from `at` on, and returns the position after them. Most scripts are nothing but escapes.
+    /// Reads the escapes from `start` on, and returns the position after them. Most non-Latin text is all escapes.
     #[inline(never)]
     fn escapes(&mut self, start: usize, out: &mut impl Sink) -> Result<usize> {
         let text = self.text;

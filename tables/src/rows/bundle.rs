@@ -15,29 +15,30 @@ pub struct Bundle<'a> {
 }
 
 impl<'a> Bundle<'a> {
-    /// Each of its rows.
+    /// Each of the bundle's rows.
     pub fn rows(&self) -> impl Iterator<Item = Row<'a>> + use<'a> {
         Row::all(self.packed)
     }
 
-    /// Its first `count` rows, and the others.
+    /// Splits the bundle into its first `count` rows and the rest.
     pub(crate) fn split_at(self, count: u32) -> (Bundle<'a>, Bundle<'a>) {
         let (first, rest) = self.packed.split_at(self.rows().take(count as usize).map(|row| row.0.len()).sum());
         (Bundle { count, packed: first, ..self }, Bundle { count: self.count - count, packed: rest, ..self })
     }
 
-    /// Whether it belongs with the bundle before it. Rows without an id are bad lines, and any number may follow.
+    /// Whether this bundle has more rows of the previous id. Never for rows without an id: those are bad lines, and
+    /// there may be too many to keep together.
     #[inline(always)]
     pub(crate) fn continues(&self, previous_id: &[u8]) -> bool {
         self.id == previous_id && !self.id.is_empty()
     }
 
-    /// Its id as text.
+    /// The id as text.
     pub fn id_text(&self) -> String {
         String::from_utf8_lossy(self.id).into_owned()
     }
 
-    /// Appends it to a block, from which [`bundles`] reads it.
+    /// Appends the bundle to a block, from which [`bundles`] reads it.
     #[inline(always)]
     pub fn append_to(&self, block: &mut Vec<u8>) {
         write_length(block, self.id.len());

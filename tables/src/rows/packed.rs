@@ -4,7 +4,7 @@ use wikiparq_proto::schema::Field;
 
 /// Ends a row, struct or list.
 pub(crate) const END: u8 = 0;
-/// Lengths from this one up follow as four bytes.
+/// A length of this value or more is written as this byte and then four bytes.
 const LONG: u8 = 255;
 
 /// The low three bits of a tag say how its value is written. The other five are the field's number.
@@ -40,7 +40,8 @@ fn tag(field: &Field, wire: u8) -> u8 {
     field.number << 3 | wire
 }
 
-/// Appends the first `length` of `array`. A copy of fixed size is one instruction, so it is faster to copy all of it.
+/// Appends the first `length` bytes of `array`. A copy of fixed size is one instruction, so it is faster to copy all of
+/// it.
 ///
 /// `extend_from_slice` would do, but the compiler calls it out of line wherever it guesses that code is cold, which
 /// in a parser is nearly everywhere.
@@ -216,7 +217,7 @@ impl Packer {
         self.bytes.push(wire::NULL);
     }
 
-    /// Begins a struct or list, and returns where.
+    /// Begins a struct or list, and returns the offset of its tag.
     #[inline(always)]
     pub(crate) fn open(&mut self, field: &Field) -> usize {
         self.put([tag(field, wire::OPEN)]);

@@ -13,7 +13,7 @@ pub(crate) const NODES: usize = 256;
 pub(crate) struct Tree {
     pub(crate) nodes: Vec<Field>,
     parents: [u8; NODES],
-    /// By node and field number.
+    /// The child node, by parent node and field number.
     children: Box<[[u8; 32]; NODES]>,
 }
 

@@ -71,7 +71,7 @@ impl<'a> Row<'a> {
         self.get(field).into_iter().flat_map(Value::elements).flatten()
     }
 
-    /// Its non-null values among `fields`, by name.
+    /// The row's non-null values among `fields`, by name.
     pub fn to_json(&self, fields: &'static [Field]) -> Map<String, Json> {
         fields.iter().filter_map(|field| Some((field.name.to_owned(), self.get(field)?.to_json()))).collect()
     }

@@ -1,4 +1,4 @@
-//! Cuts a sorted stream of bundles into blocks.
+//! Divides a sorted stream of bundles into blocks.
 
 use wikiparq_proto::checksummed::checksum;
 use wikiparq_proto::{Plan, Set, Table};
@@ -9,15 +9,15 @@ use crate::rows::Bundle;
 /// The rows of one block.
 #[derive(Clone, Copy, Debug)]
 pub struct BlockRows<'a> {
-    /// Its [`bundles`](crate::rows::bundles).
+    /// The block's [`bundles`](crate::rows::bundles).
     pub packed: &'a [u8],
-    /// How many rows they hold.
+    /// How many rows the bundles hold.
     pub rows: u32,
     /// The first bundle's id.
     pub min_id: &'a [u8],
     /// The last bundle's id.
     pub max_id: &'a [u8],
-    /// Which of its writer's runs it belongs to.
+    /// Which of its job's runs the block belongs to.
     pub run: u32,
 }
 
@@ -33,7 +33,7 @@ impl BlockRows<'_> {
     }
 }
 
-/// Blocks are small beside the plan's parts, because parts can only be measured in whole blocks.
+/// Blocks are small compared with the plan's parts, because parts can only be measured in whole blocks.
 pub(super) fn block_bytes(plan: &Plan) -> usize {
     (plan.part_size / 2).clamp(1 << 10, 1 << 20) as usize
 }
@@ -80,7 +80,7 @@ impl BlockBuilder {
         Ok(())
     }
 
-    /// Hands out what is left.
+    /// Hands out the open block, if it has rows.
     pub fn flush(&mut self, emit: &mut dyn FnMut(BlockRows) -> Result<()>) -> Result<()> {
         if self.rows > 0 {
             let min_id = self.id_at(0);

@@ -7,7 +7,7 @@ use wikiparq_proto::{Block, Message};
 pub(super) struct Totals {
     pub(super) blocks: u64,
     pub(super) rows: u64,
-    /// Their size as packed rows.
+    /// The blocks' size as packed rows.
     pub(super) bytes: u64,
 }
 
@@ -19,7 +19,7 @@ impl Totals {
     }
 }
 
-/// Blocks in a quarter of the memory that they take as structs.
+/// Encoded blocks, which take a quarter of the memory that they would as structs.
 #[derive(Default)]
 pub(super) struct BlockList {
     encoded: Vec<u8>,

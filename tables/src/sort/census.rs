@@ -12,7 +12,7 @@ use crate::Result;
 /// A survey holds no more blocks than this, unless one key has more. Each takes about 70 bytes.
 const MAX_BLOCKS: u64 = 1 << 20;
 
-/// How much each key of a table has.
+/// How many blocks, rows and bytes each key of a table has.
 pub struct Census {
     table: Table,
     keys: BTreeMap<String, Totals>,
@@ -45,7 +45,7 @@ impl Census {
         self.batches_of(|_| true)
     }
 
-    /// As [`Census::batches`], for the keys that are large enough to perhaps need compacting.
+    /// The keys that are large enough that they may need compacting, in batches that one survey can hold.
     pub fn large_batches(&self, plan: &Plan) -> Vec<BTreeSet<&str>> {
         self.batches_of(|totals| totals.bytes > merge_budget(plan))
     }

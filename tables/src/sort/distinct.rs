@@ -1,4 +1,4 @@
-//! Follows the merge of a table that has no duplicate rows.
+//! Removes duplicates from a merge's output, for tables whose rows must be distinct.
 
 use wikiparq_proto::schema::Field;
 

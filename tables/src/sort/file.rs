@@ -67,7 +67,7 @@ fn verify(bytes: &[u8], expected: u64) -> Result<()> {
     if checksum(bytes) == expected { Ok(()) } else { Err(Error::BadFile("it fails its checksum".into())) }
 }
 
-/// Measures and hashes what passes, a stretch at a time.
+/// Measures and hashes the bytes that are written, a stretch at a time.
 struct Measured<W> {
     out: W,
     start: u64,
@@ -122,7 +122,7 @@ impl<W: Write + Send> FileWriter<W> {
         Ok(FileWriter(Format::Parquet { writer, table, row_groups: 0 }))
     }
 
-    /// Stores a block, and says where.
+    /// Stores a block, and returns its entry for the sidecar.
     pub fn write(&mut self, codec: &mut Codec, rows: BlockRows) -> Result<Block> {
         let (stretch, row_group) = match &mut self.0 {
             Format::Packed(out) => {

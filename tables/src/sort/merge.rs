@@ -1,4 +1,4 @@
-//! The one k-way merge, which groups, compacts and sorts.
+//! The one k-way merge, which the group, compact and sort steps all use.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -67,7 +67,7 @@ impl Cursor {
         Bundle::read(&self.block, self.at).0.id
     }
 
-    /// Returns whether a bundle is there.
+    /// Moves to `at`, and returns whether a bundle is there.
     #[inline(always)]
     fn move_to(&mut self, at: usize) -> bool {
         self.at = at;

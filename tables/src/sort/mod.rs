@@ -1,4 +1,4 @@
-//! The sorter. It knows a table only by its spec, and never looks inside rows.
+//! The sorter. It knows a table only by its spec, and looks inside rows only to remove duplicates and to write Parquet.
 //!
 //! A [`Run`] collects rows and hands them out sorted, a block at a time. A [`FileWriter`] stores the blocks, and a
 //! [`sidecar`] lists them. [`merge`] reads any blocks back as one sorted stream, and [`survey`] decides which blocks

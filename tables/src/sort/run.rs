@@ -9,7 +9,7 @@ use super::block_builder::{BlockBuilder, BlockRows, BlockSink};
 use crate::rows::{Bundle, Interner, Packer, sort_prefix};
 use crate::{Error, Result};
 
-/// A run is full at this size, so a job's memory does not depend on its chunk's.
+/// A run is full at this size, so a job's memory does not depend on its chunk's size.
 const RUN_BYTES: usize = 64 << 20;
 const MAX_KEY_BYTES: usize = 64;
 pub(crate) const MAX_KEYS: usize = 20_000;
@@ -30,15 +30,16 @@ impl From<KeyError> for Error {
     }
 }
 
-/// A run in the making: the rows of every table for some entities. Only the entities are sorted; their rows stay where they were written.
+/// A run that is being collected: the rows of every table for some entities. Only the entities are sorted; their rows
+/// stay where they were written.
 #[derive(Default)]
 pub struct Run {
     tables: [Rows; TABLES],
     entities: Vec<Entity>,
     ids: Vec<u8>,
-    /// One for each key of the table that is being flushed.
+    /// A builder for each key of the table that is being flushed.
     builders: Vec<BlockBuilder>,
-    /// What went in, and what has come out. Producers count their own input here.
+    /// Counts of the rows that were added and flushed. Whoever adds rows counts them here.
     pub tallies: Tallies,
 }
 
@@ -61,9 +62,9 @@ struct Span {
 struct Entity {
     id: Range<u32>,
     set: Set,
-    /// Present if it competes with other occurrences of its id.
+    /// Present for a dump's entities, of which only the newest revision of an id is kept.
     lastrevid: Option<i64>,
-    /// Where its spans end in each table. They start where the previous entity's end.
+    /// Where the entity's spans end in each table. They start where the previous entity's end.
     ends: [u32; TABLES],
 }
 
@@ -195,7 +196,7 @@ impl Run {
         order.into_iter().map(|(_, index)| index)
     }
 
-    /// Hands `sink` the blocks of one table, for the entities in `order`. They are built as `model` builds its own.
+    /// Hands `sink` the blocks of one table, for the entities in `order`. `model` gives their size and run number.
     pub(crate) fn write_table(
         &mut self,
         order: &[u32],
@@ -209,7 +210,7 @@ impl Run {
         }
         let name = |key: u32| if table.spec().split.is_some() { rows.keys.get(key) } else { UNSPLIT.as_bytes() };
         let mut emit = |key: u32, block: BlockRows| sink(set, table, &String::from_utf8_lossy(name(key)), block);
-        // Rows are read in the order in which they lie and dealt out to their keys, which is kind to the cache.
+        // Rows are read in the order in which they lie and dealt out to their keys, to avoid cache misses.
         let mut builders = std::mem::take(&mut self.builders);
         builders.resize_with(builders.len().max(rows.keys.len()).max(1), || model.sibling());
         builders.iter_mut().for_each(|builder| builder.run = model.run);

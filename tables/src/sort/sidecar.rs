@@ -1,4 +1,4 @@
-//! Sidecars: a Parquet row for each key, for people to audit and for merges to go by.
+//! A sidecar lists a task's blocks, with a Parquet row for each key. It serves to plan merges, and for audits.
 
 use std::sync::Arc;
 

@@ -43,7 +43,7 @@ impl Survey {
         }
     }
 
-    /// Puts the keys of `merged` in the place of its own.
+    /// Replaces the blocks of each key that `merged` has with the blocks from `merged`.
     pub fn replace_keys(&mut self, merged: Survey) {
         let shift = self.files.len() as u32;
         self.files.extend(merged.files);
@@ -54,7 +54,7 @@ impl Survey {
         }
     }
 
-    /// The rows of each key.
+    /// The number of rows of each key.
     pub fn key_rows(&self) -> BTreeMap<String, u64> {
         self.keys.iter().map(|(key, blocks)| (key.clone(), blocks.totals.rows)).collect()
     }

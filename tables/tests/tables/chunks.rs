@@ -18,7 +18,7 @@ use crate::checks::line::{Row, rows_of};
 use crate::entities::lines;
 use crate::property::for_all;
 
-/// Checks dumps with or without the official brackets, and with or without a last newline. The generator is for
+/// Checks dumps with or without the official brackets, and with or without a last newline. The random generator is for
 /// choosing places in them, which depend on their bytes.
 #[track_caller]
 fn for_all_dumps(cases: u32, entities: Range<usize>, property: impl Fn(Vec<u8>, &mut Rng)) {
@@ -41,13 +41,13 @@ fn offsets(bytes: &[u8], rng: &mut Rng) -> Vec<usize> {
     offsets
 }
 
-/// Packs pieces of the text apart, as gzip members or bzip2 streams. The last piece is empty.
+/// Compresses stretches of the text separately, as gzip members or bzip2 streams. The last one may be empty.
 fn in_units(text: &[u8], rng: &mut Rng, pack: impl Fn(&[u8]) -> Vec<u8>) -> Vec<u8> {
     let bounds = [offsets(text, rng), vec![text.len(); rng.usize(1..3)]].concat();
     bounds.windows(2).flat_map(|bounds| pack(&text[bounds[0]..bounds[1]])).collect()
 }
 
-/// One stream with the smallest blocks, by the reference implementation.
+/// One stream with the smallest bzip2 blocks, by the reference implementation.
 fn bzip2(text: &[u8]) -> Vec<u8> {
     let mut input = tempfile::tempfile().unwrap();
     input.write_all(text).and_then(|()| input.rewind()).unwrap();

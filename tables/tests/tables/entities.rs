@@ -18,7 +18,7 @@ pub(crate) fn text() -> Json {
         .boxed()
 }
 
-/// It has no id yet.
+/// A random entity, without an id yet.
 pub(crate) fn entity() -> Json {
     let term = || whole([("value", text())]);
     let link = || whole([("title", text()), ("badges", list(text()))]);
@@ -87,7 +87,7 @@ fn word(words: &'static [&'static str]) -> Json {
     select(words).prop_map_into().boxed()
 }
 
-/// Of any width and either sign.
+/// An integer of any width and either sign.
 fn integer() -> Json {
     (any::<i64>(), 0..64).prop_map(|(number, shift)| json!(number >> shift)).boxed()
 }

@@ -1,4 +1,4 @@
-//! The merge against a plain sort.
+//! Compares the merge with a plain sort.
 
 use proptest::collection::vec;
 use proptest::option;
@@ -11,7 +11,7 @@ use wikiparq_tables::sort::{BlockBuilder, BlockRows, Codec, FileWriter, merge, o
 
 use crate::property::for_all;
 
-/// Ids repeat, begin with each other, and often differ only after the 16 bytes that the merge compares first.
+/// Ids repeat, are prefixes of each other, and often differ only after the 16 bytes that the merge compares first.
 fn id() -> impl Strategy<Value = String> {
     let stem = select(&["", "P", "Q", "Q1234567", "Q12345678901234", "Q1234567890123456"]);
     (stem, vec(select(&['\0', '1', '9', 'é']), 0..4)).prop_map(|(stem, end)| stem.chars().chain(end).collect())

@@ -27,7 +27,7 @@ fn packed(table: Table, entities: impl Iterator<Item = Value>) -> Vec<u8> {
     packed
 }
 
-/// Writes one file of them. Reads it whole, by range and by look-up.
+/// Writes the entities' rows to one file, and reads it back whole, by range and by look-up.
 fn round_trip(table: Table, entities: impl Iterator<Item = Value>, mut rng: Rng) -> Reader {
     let packed = packed(table, entities);
     let rows: Vec<Row> = bundles(&packed).flat_map(|bundle| rows_of(table, bundle)).collect();

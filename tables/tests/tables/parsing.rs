@@ -1,4 +1,4 @@
-//! The line parser against serde_json, on a small scale. The `line` fuzz target does the same on a large one.
+//! Compares the line parser with serde_json, on a small scale. The `line` fuzz target does the same on a large one.
 
 use proptest::option;
 use proptest::prelude::any;

@@ -3,7 +3,7 @@
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-/// The seed is fixed, so every run sees the same cases. `PROPTEST_RNG_SEED` chooses others.
+/// The seed is fixed, so the cases are always the same. `PROPTEST_RNG_SEED` chooses others.
 fn runner(cases: u32) -> TestRunner {
     let config = Config { cases, failure_persistence: None, ..Config::default() };
     let rng_seed = if config.rng_seed == RngSeed::Random { RngSeed::Fixed(0) } else { config.rng_seed };

@@ -1,4 +1,4 @@
-//! The S3 client: how it is set up, and which of its errors may pass.
+//! The S3 client: how it is set up, and which of its errors are transient.
 
 use std::collections::HashMap;
 use std::error::Error;
@@ -26,10 +26,10 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 /// A body gets as long as it would take at this rate, which many requests at once share on a slow link. One that
 /// does not move at all is noticed much sooner, as stalled.
 const SLOWEST_BYTES_PER_SECOND: u64 = 2_000;
-/// A metadata service that is away looks like having no credentials at all, so that is tried this often.
+/// An unreachable metadata service looks like having no credentials, so a request without any gets this many tries.
 const TRIES_WITHOUT_CREDENTIALS: u32 = 3;
 
-/// Set up by the usual `AWS_*` variables.
+/// The clients that the usual `AWS_*` variables configure.
 pub(super) static FROM_ENVIRONMENT: LazyLock<Arc<Clients>> = LazyLock::new(|| {
     let region = RegionProviderChain::default_provider().or_else("us-east-1");
     let shared = runtime().block_on(aws_config::defaults(BehaviorVersion::latest()).region(region).load());
@@ -39,12 +39,12 @@ pub(super) static FROM_ENVIRONMENT: LazyLock<Arc<Clients>> = LazyLock::new(|| {
     ))
 });
 
-/// The time that a request gets if it sends or receives so many bytes.
+/// The time that a request gets if it sends or receives this many bytes.
 pub(super) fn time_for(bytes: u64) -> Duration {
     ANSWER_TIMEOUT + Duration::from_secs(bytes / SLOWEST_BYTES_PER_SECOND)
 }
 
-/// The SDK's timeout for the answer runs while the request's body is being sent.
+/// Allows time for a request's body, because the SDK's timeout for the answer also runs while the body is sent.
 pub(super) fn sending(bytes: u64) -> aws_sdk_s3::config::Builder {
     aws_sdk_s3::config::Builder::default().timeout_config(timeouts(time_for(bytes)))
 }
@@ -77,7 +77,7 @@ impl From<io::Error> for Fault {
 
 impl Clients {
     pub(super) fn new(shared: &SdkConfig, has_custom_endpoint: bool) -> Clients {
-        // Retries are ours, because the SDK's do not cover a body that is cut off.
+        // The SDK's retries are off, because unlike ours they do not cover a body that is cut off.
         let mut config = aws_sdk_s3::config::Builder::from(shared)
             .retry_config(RetryConfig::disabled())
             .timeout_config(timeouts(ANSWER_TIMEOUT))
@@ -102,7 +102,7 @@ impl Clients {
         self.by_bucket.lock().unwrap_or_else(PoisonError::into_inner).get(bucket).unwrap_or(&self.default).clone()
     }
 
-    /// Learns from an attempt that `client` made, and says whether its error may pass.
+    /// Says whether an attempt's error is transient. Remembers the bucket's region, and whether credentials work.
     pub(super) fn judge<T>(&self, bucket: &str, client: &Client, result: Result<T, Fault>) -> io::Result<T> {
         match result {
             Ok(value) => {
@@ -126,7 +126,7 @@ impl Clients {
     }
 }
 
-/// Sorts an SDK error by what to do next. A 403 is never read as "absent".
+/// Classifies an SDK error by what to do next. A 403 is never read as "absent".
 impl<E: ProvideErrorMetadata + Error + 'static> From<SdkError<E, HttpResponse>> for Fault {
     fn from(error: SdkError<E, HttpResponse>) -> Fault {
         let SdkError::ServiceError(service) = &error else { return before_any_answer(&error) };

@@ -20,9 +20,9 @@ use crate::store::contract::check_path;
 use crate::telemetry::metrics::{Operation, Service, count_bytes, count_request};
 use crate::{runtime, unavailable, with_causes};
 
-/// How long a request is retried before its job is.
+/// How long a request is retried. After that it fails, and its whole job is retried.
 const PATIENCE: Patience = Patience::lasting(Service::Store, Duration::from_secs(60), Duration::from_secs(3));
-/// What a listing, or a file that is read whole, is taken to hold at most, to give its request a time limit.
+/// The largest sizes assumed for a listing and for a file that is read whole. They set those requests' time limits.
 pub(super) const PAGE_BYTES: u64 = 512 << 10;
 const WHOLE_FILE_BYTES: u64 = 32 << 20;
 
@@ -35,7 +35,7 @@ pub struct S3 {
 }
 
 impl S3 {
-    /// `prefix` has no slash at either end.
+    /// A store in `bucket`. `prefix` has no slash at either end.
     pub fn new(bucket: &str, prefix: &str) -> S3 {
         let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
         S3 { clients: FROM_ENVIRONMENT.clone(), bucket: bucket.to_owned(), prefix }
@@ -45,7 +45,7 @@ impl S3 {
         Ok(format!("{}{}", self.prefix, check_path(path)?))
     }
 
-    /// Makes a request that moves so many bytes, until it succeeds, fails for good, or has failed for too long.
+    /// Makes a request that moves about `bytes` bytes, until it succeeds, fails for good, or has failed for too long.
     pub(super) async fn request<T, F: Future<Output = Result<T, Fault>>>(
         &self,
         operation: Operation,
@@ -133,7 +133,7 @@ impl S3 {
     }
 }
 
-/// Servers older than the SDK's own checksums refuse a deletion without this one.
+/// Adds `Content-MD5`. Servers older than the SDK's own checksums refuse a deletion without it.
 fn add_content_md5(request: &mut HttpRequest) {
     if let Some(md5) = request.body().bytes().map(|body| BASE64_STANDARD.encode(Md5::digest(body))) {
         request.headers_mut().insert("content-md5", md5);

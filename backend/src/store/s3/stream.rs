@@ -1,4 +1,4 @@
-//! Reads an object from a place on, a window at a time.
+//! Reads an object from an offset on, a window at a time.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::requests::S3;
 use crate::runtime;
 
-/// A stream is fetched in windows of these sizes: the small one past what the caller expected to read.
+/// The smallest and largest window. Windows are small near the end of what the caller expected to read.
 const WINDOW_BYTES: Range<u64> = 512 << 10..8 << 20;
 
 /// Fetches whole windows, one ahead of the reader, so that no connection waits on the reader's CPU work.

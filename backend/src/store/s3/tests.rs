@@ -1,4 +1,4 @@
-//! What is sent to AWS itself, and made of its answers, through a scripted HTTP client.
+//! Tests the requests for AWS itself, and how its answers are handled, with a scripted HTTP client.
 
 use std::collections::VecDeque;
 use std::io::Write;
@@ -25,7 +25,7 @@ use crate::store::Store;
 #[derive(Clone, Debug, Default)]
 struct Script {
     answers: Arc<Mutex<VecDeque<HttpResponse>>>,
-    /// They come before the credentials do.
+    /// The provider returns these errors first, and then credentials.
     credential_errors: Arc<Mutex<VecDeque<CredentialsError>>>,
     requests: Arc<Mutex<Vec<HttpRequest>>>,
     read_timeouts: Arc<Mutex<Vec<Duration>>>,
@@ -143,7 +143,7 @@ fn an_upload_has_a_checksum_and_time_for_a_slow_link() {
     draft.write_all(&vec![0; 10_000_000]).unwrap();
     store.commit(vec![draft]).unwrap();
     assert!(script.header("x-amz-checksum-crc32").is_some());
-    // So long do 16 such uploads at once take on a link of one megabit.
+    // Sixteen such uploads at once take this long on a link of one megabit per second.
     assert!(*script.read_timeouts.lock().unwrap().last().unwrap() > Duration::from_secs(16 * 80));
 }
 

@@ -14,9 +14,9 @@ use crate::store::{Draft, optional};
 use crate::telemetry::metrics::{Operation, count_bytes};
 use crate::{runtime, unavailable};
 
-/// Every part but the last has exactly this size, which some stores require. 10,000 of them hold 167 GB.
+/// Every upload part but the last has exactly this size, which some stores require. 10,000 of them hold 167 GB.
 const PART_BYTES: usize = 16 << 20;
-/// Metadata by which an upload knows its own object.
+/// The metadata key of a random token, by which an upload recognises the object that it wrote.
 const TOKEN: &str = "wikiparq-upload";
 
 pub(super) struct Upload {
@@ -26,7 +26,7 @@ pub(super) struct Upload {
     id: Option<String>,
     token: String,
     parts: Vec<CompletedPart>,
-    /// One part travels while the next is being written.
+    /// One upload part is sent while the next is being written.
     sending: Option<AbortOnDropHandle<io::Result<CompletedPart>>>,
 }
 
@@ -127,7 +127,7 @@ impl Draft for Upload {
     }
 }
 
-/// Parts are billed until their upload is aborted.
+/// Aborts an unfinished upload, because S3 bills for what was uploaded until then.
 impl Drop for Upload {
     fn drop(&mut self) {
         if let (Some(id), Ok(key)) = (self.id.take(), self.store.key(&self.path)) {

@@ -99,7 +99,7 @@ fn cast_if(array: &ArrayRef, wanted: DataType, akin: bool) -> Option<ArrayRef> {
 }
 
 impl Packable {
-    /// Columns named in `handled` are the caller's business.
+    /// Columns named in `handled` are skipped, because the caller reads them.
     pub(crate) fn new(columns: &StructArray, fields: &[Field], handled: &[&str], path: &str) -> Packable {
         let mut packable = Packable { columns: Vec::new(), foreign: Vec::new() };
         for (name, array) in columns.column_names().into_iter().zip(columns.columns()) {

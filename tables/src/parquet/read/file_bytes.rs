@@ -16,9 +16,9 @@ const MAX_GAP: u64 = 64 << 10;
 
 /// A file that can be read at any offset.
 pub trait ReadAt: Send + Sync {
-    /// Its length.
+    /// The file's length in bytes.
     fn size(&self) -> u64;
-    /// Exactly these bytes.
+    /// Reads exactly this range.
     fn read_at(&self, range: Range<u64>) -> io::Result<Bytes>;
     /// The bytes of each range. A remote file asks for them all at once.
     fn read_ranges(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
@@ -60,7 +60,7 @@ impl FileBytes {
         FileBytes { stretches: vec![(size - tail.len() as u64, tail)], file: Some(file), size }
     }
 
-    /// A file of which only the end, from `offset` on, can be had.
+    /// A file of which only the end, from `offset` on, is available.
     pub(super) fn of_end(offset: u64, end: Bytes) -> FileBytes {
         FileBytes { file: None, size: offset + end.len() as u64, stretches: vec![(offset, end)] }
     }
@@ -69,7 +69,7 @@ impl FileBytes {
         self.stretches.push((offset, bytes));
     }
 
-    /// Fetches those of the ranges that are not at hand. Neighbours share a request.
+    /// Fetches the ranges that are not in memory yet. Neighbours share a request.
     pub(super) fn fetch(&mut self, ranges: impl IntoIterator<Item = Range<u64>>) -> io::Result<()> {
         let missing = ranges.into_iter().filter(|range| self.at_hand(range).is_none());
         let requests: Vec<Range<u64>> = join_ranges(missing, MAX_GAP).collect();
@@ -87,7 +87,7 @@ impl FileBytes {
         self.stretches.iter().find(holds).map(|(at, bytes)| bytes.slice((range.start - at) as usize..))
     }
 
-    /// Offsets come from the footer, which may be damaged.
+    /// The file, if all the ranges are inside it. Offsets come from the footer, which may be damaged.
     fn file_with(&self, ranges: &[Range<u64>]) -> io::Result<&dyn ReadAt> {
         let is_inside = ranges.iter().all(|range| range.start <= range.end && range.end <= self.size);
         Ok(self.file.as_deref().filter(|_| is_inside).ok_or(io::ErrorKind::UnexpectedEof)?)
@@ -108,7 +108,7 @@ impl Length for FileBytes {
 impl ChunkReader for FileBytes {
     type T = bytes::buf::Reader<Bytes>;
 
-    /// The crate streams only page headers and the footer's last bytes, and both are always fetched beforehand.
+    /// The parquet crate streams only page headers and the footer's last bytes, and both are always fetched beforehand.
     fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
         Ok(self.at_least(start, 1)?.reader())
     }

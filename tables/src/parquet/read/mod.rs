@@ -1,4 +1,4 @@
-//! Parquet to packed rows. The parquet crate decodes, and this decides which bytes and rows it gets to see.
+//! Parquet to packed rows. The parquet crate decodes, and this module decides which bytes and rows it gets to see.
 
 mod arrays;
 mod file_bytes;

@@ -22,7 +22,7 @@ use crate::rows::{Bundle, Packer};
 use crate::{Error, Result};
 
 const BATCH_ROWS: usize = 4096;
-/// Ids are sorted, so a look-up can pass over this many by their first and last.
+/// Ids are sorted, so a look-up can skip this many rows by comparing only their first and last id.
 const STRETCH_ROWS: usize = 256;
 
 /// An open Parquet file.
@@ -56,7 +56,7 @@ impl Reader {
     }
 
     fn load(fetched: FileBytes, page_index: PageIndexPolicy) -> Result<Reader> {
-        // Writers record large and view types in their own metadata. Without it there is one type of each kind.
+        // Writers note large and view types in their own metadata. Without it there is one type of each kind.
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true).with_page_index_policy(page_index);
         Ok(Reader { metadata: unless_damaged(|| Ok(ArrowReaderMetadata::load(&fetched, options)?))?, fetched })
     }
@@ -66,12 +66,12 @@ impl Reader {
         self.metadata.metadata().file_metadata().num_rows() as u64
     }
 
-    /// How many row groups it has.
+    /// How many row groups the file has.
     pub fn row_groups(&self) -> usize {
         self.metadata.metadata().num_row_groups()
     }
 
-    /// Whether it has these columns, and no others.
+    /// Whether the file has these columns, and no others.
     pub(crate) fn has_exactly(&self, columns: Columns) -> bool {
         let mut paths = Vec::new();
         leaf_paths(columns, "", &mut paths);
@@ -104,7 +104,7 @@ impl Reader {
         (0..self.row_groups()).try_for_each(|row_group| self.scan_row_group(row_group, columns, wanted, emit))
     }
 
-    /// As [`Reader::scan`], for one row group. `columns` may be any part of the file's, with the sort column.
+    /// Scans one row group. `columns` may be any of the file's columns, but must include the sort column.
     pub fn scan_row_group(
         &self,
         row_group: usize,
@@ -159,7 +159,7 @@ impl Reader {
         paths.iter().map(|path| find(path).ok_or_else(|| Error::BadFile(format!("it has no column {path}")))).collect()
     }
 
-    /// The rows of a group that are wanted, by reading the ids of the pages that might hold any.
+    /// Finds the wanted rows of a row group, by reading the ids of the pages that might hold any.
     fn select(&self, row_group: usize, id_leaf: usize, id_name: &str, wanted: &dyn Wanted) -> Result<RowSelection> {
         let total = self.metadata.metadata().row_group(row_group).num_rows() as usize;
         let index = self.metadata.metadata().page_index_for_row_group(row_group);
@@ -195,7 +195,8 @@ impl Reader {
         Ok(pages.and_then(&RowSelection::from_consecutive_ranges(rows.into_iter(), seen)))
     }
 
-    /// What the crate will read: whole column chunks or, with a page index, their dictionaries and selected pages.
+    /// What the parquet crate will read: whole column chunks or, with a page index, their dictionaries and selected
+    /// pages.
     fn byte_ranges(
         &self,
         row_group: usize,
@@ -246,18 +247,18 @@ impl Reader {
     }
 }
 
-/// The parquet crate may panic on bytes that no checksum covers, such as a page's header.
+/// Turns a panic into an error. The parquet crate may panic on bytes that no checksum covers, such as a page's header.
 pub(crate) fn unless_damaged<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(Error::BadFile("it is not valid Parquet".into())))
 }
 
-/// A null id is empty.
+/// A row's id, which is empty if it is null.
 #[inline(always)]
 fn id_at(ids: &StringArray, row: usize) -> &[u8] {
     if ids.is_null(row) { &[] } else { ids.value(row).as_bytes() }
 }
 
-/// Each run of equal ids among some rows.
+/// Each stretch of equal ids among some rows.
 fn runs_of(ids: &StringArray, mut rows: Range<usize>) -> impl Iterator<Item = (&[u8], Range<usize>)> {
     std::iter::from_fn(move || {
         let first = (!rows.is_empty()).then(|| id_at(ids, rows.start))?;

@@ -51,26 +51,26 @@ impl Selection {
         };
     }
 
-    /// Adds the ids of another.
+    /// Adds the ids of another selection.
     pub fn append(&mut self, mut other: Selection) {
         self.listed.take();
         other.numbered.into_iter().for_each(|(letter, numbers)| *self.numbered.entry(letter).or_default() |= numbers);
         self.others.append(&mut other.others);
     }
 
-    /// Removes the ids of another.
+    /// Removes the ids of another selection.
     pub fn remove(&mut self, other: &Selection) {
         self.listed.take();
         other.numbered.iter().for_each(|(&letter, numbers)| *self.numbered.entry(letter).or_default() -= numbers);
         self.others.retain(|id| !other.others.contains(id));
     }
 
-    /// How many ids it has.
+    /// How many ids the selection has.
     pub fn count(&self) -> u64 {
         self.numbered.values().map(RoaringBitmap::len).sum::<u64>() + self.others.len() as u64
     }
 
-    /// Its ids, sorted as the tables are.
+    /// The ids, sorted as the tables are.
     pub fn iter(&self) -> impl Iterator<Item = String> {
         let numbered = self.numbered.iter().flat_map(|(&letter, numbers)| {
             in_text_order(numbers).map(move |number| format!("{}{number}", char::from(letter)))
@@ -78,7 +78,7 @@ impl Selection {
         numbered.merge(self.others.iter().map(|id| String::from_utf8_lossy(id).into_owned()))
     }
 
-    /// The form in which it is stored.
+    /// The form in which a selection is stored.
     pub fn to_stored(&self) -> StoredSelection {
         let serialize = |(&letter, numbers): (&u8, &RoaringBitmap)| {
             let mut bytes = Vec::new();

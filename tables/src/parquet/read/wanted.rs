@@ -7,7 +7,7 @@ pub trait Wanted {
     /// Whether any id from `min` to `max` might be wanted.
     fn overlaps(&self, min: &[u8], max: &[u8]) -> bool;
 
-    /// Whether this id is.
+    /// Whether this id is wanted.
     fn contains(&self, id: &[u8]) -> bool {
         self.overlaps(id, id)
     }

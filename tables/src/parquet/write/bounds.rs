@@ -10,7 +10,7 @@ use crate::rows::sort_prefix;
 /// A longer minimum or maximum is left out of the footer.
 const MAX_BOUND: usize = 256;
 
-/// The least and greatest text or integer, each behind a number that nearly always settles a comparison.
+/// The least and greatest text or integer, each with a numeric prefix that nearly always settles a comparison.
 #[derive(Default)]
 pub(super) struct Bounds(Option<[(u128, Vec<u8>); 2]>);
 

@@ -20,7 +20,7 @@ use crate::rows::packed::{number_at, put, text_at, wire};
 
 /// Past this size a dictionary takes no more pages.
 const MAX_DICTIONARY: usize = 2 << 20;
-/// If this many values are nearly all different, the rest are not tried.
+/// If this many values are nearly all different, the dictionary is given up.
 const TRIAL: usize = 512;
 
 pub(super) struct Column {
@@ -35,7 +35,7 @@ pub(super) struct Column {
     open: OpenPage,
     bounds: Bounds,
     nulls: u64,
-    /// Only the sort column has one.
+    /// The page index, which only the sort column has.
     page_index: Option<ColumnIndexBuilder>,
 }
 
@@ -43,10 +43,10 @@ pub(super) struct Column {
 #[derive(Default)]
 struct OpenPage {
     count: usize,
-    /// Into the dictionary, or the booleans themselves.
+    /// Indexes into the dictionary, or the booleans themselves.
     indexes: Vec<u32>,
     plain: Vec<u8>,
-    /// Kept only for the sort column.
+    /// The page's first and last value, kept only for the sort column.
     first_and_last: [Vec<u8>; 2],
 }
 
@@ -68,7 +68,7 @@ impl Column {
         self.page_index = matches!(self.field.kind, Kind::Id).then(|| ColumnIndexBuilder::new(Physical::BYTE_ARRAY));
     }
 
-    /// Adds values to the open page. Each comes with where its tag is.
+    /// Adds values to the open page. The second number of each pair is the offset of the value's tag in `packed`.
     #[inline(never)]
     pub(super) fn add_values(&mut self, packed: &[u8], values: &[(u32, u32)]) {
         let words = self.field.words();

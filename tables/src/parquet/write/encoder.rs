@@ -23,14 +23,14 @@ use crate::rows::tree::{ROOT, Tree};
 /// All columns end their pages at the same rows, so that a look-up reads one page of each.
 const PAGE_ROWS: usize = 16_384;
 const PAGE_BYTES: usize = 4 << 20;
-/// A page ends only at a multiple of this. DuckDB reads so many rows at a time, and copies any that span two pages.
+/// A page ends only at a multiple of this. DuckDB reads this many rows at a time, and copies any that span two pages.
 const VECTOR_ROWS: usize = 2048;
-/// So many rows of claims, and the places of their values, fit in a core's cache.
+/// This many rows of claims, and the places of their values, fit in a core's cache.
 const BATCH_ROWS: usize = 512;
-/// DuckDB's own size. The bound on bytes keeps long rows from making a group that readers cannot hold.
+/// DuckDB's row group size. The bound on bytes keeps long rows from making a row group that readers cannot hold.
 const GROUP_ROWS: usize = 122_880;
 const GROUP_BYTES: usize = 64 << 20;
-/// Column chunks up to these sizes are not compressed. A partition is read once, so its size matters less.
+/// Column chunks up to these sizes are not compressed. A partition job's file is read once, so its size matters less.
 const SMALL_CHUNK: usize = 256;
 const SMALL_PARTITION_CHUNK: usize = 8 << 10;
 
@@ -40,7 +40,7 @@ pub struct Encoder {
     properties: Arc<WriterProperties>,
     batch: Batch,
     pages: Pages,
-    /// Sizes count only rows, because an id's may come as one bundle or as several.
+    /// Sizes count only rows, because an id's rows may come as one bundle or as several.
     page_bytes: usize,
     row_group_rows: usize,
     row_group_bytes: usize,
@@ -48,14 +48,14 @@ pub struct Encoder {
 
 /// The finished pages of the open row group.
 struct Pages {
-    /// By node; only leaves have one.
+    /// The column of each node. Only leaves have one.
     columns: Vec<Option<Column>>,
     compression: Compression,
     buffer: Vec<u8>,
 }
 
-/// Pages without values that have the same levels are the same bytes, and most pages of claims are such.
-/// Each is listed by the bits that its levels take.
+/// A cache of pages without values, which most pages of claims are. With the same levels they have the same bytes.
+/// Each is listed by the bit width of its levels.
 type EmptyPages = Vec<(u32, Body)>;
 
 impl Encoder {

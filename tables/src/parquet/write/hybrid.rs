@@ -2,8 +2,8 @@
 
 /// Values are packed eight at a time.
 const GROUP: usize = 8;
-/// Values go this many at a time, unless more are equal. DuckDB unpacks such stretches faster than ragged or
-/// endless ones, and zstd takes care of the shorter repeats.
+/// Values are bit-packed this many at a time, unless they are all equal. DuckDB unpacks such stretches faster than
+/// ragged or endless ones, and zstd takes care of the shorter repeats.
 const STRETCH: usize = 256;
 
 /// The bits needed for values up to `max`.
@@ -80,7 +80,7 @@ pub(super) fn write_varint(mut value: usize, out: &mut Vec<u8>) {
     out.push(value as u8);
 }
 
-/// Appends levels as a data page holds them: behind their length.
+/// Appends levels as a data page holds them: after their length.
 pub(super) fn encode_levels(levels: &[u8], max: u8, out: &mut Vec<u8>) {
     let start = out.len() + 4;
     out.resize(start, 0);

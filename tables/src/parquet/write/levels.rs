@@ -15,7 +15,7 @@ impl Entry {
         Entry(parent << 1 | u32::from(is_null))
     }
 
-    /// Which of the parent field's entries it is in.
+    /// Which of the parent field's entries this entry is in.
     #[inline(always)]
     fn parent(self) -> u32 {
         self.0 >> 1
@@ -32,7 +32,7 @@ impl Entry {
 pub(super) struct Repetition {
     levels: Vec<u8>,
     max: u8,
-    /// Empty outside any list.
+    /// The levels as a page holds them. Empty outside any list.
     pub(super) encoded: Vec<u8>,
 }
 

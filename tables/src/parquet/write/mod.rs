@@ -1,7 +1,7 @@
 //! Packed rows to Parquet.
 //!
 //! The parquet crate writes the indexes and the footer. The pages are encoded here, straight from packed rows,
-//! because its writer takes Arrow arrays and pays for every null in them.
+//! because the crate's writer takes Arrow arrays and pays for every null in them.
 
 mod batch;
 mod bounds;

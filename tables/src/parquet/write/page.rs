@@ -1,4 +1,4 @@
-//! A page's bytes: compressed or not, behind a header with their checksum.
+//! A page's bytes: compressed or not, after a header with their checksum.
 
 use bytes::Bytes;
 use parquet::basic::{Encoding, PageType};
@@ -11,7 +11,7 @@ use crate::compressor::{Compressor, Effort};
 #[derive(Clone)]
 pub(super) struct Body {
     stored: Bytes,
-    /// Its size before compression.
+    /// The body's size before compression.
     pub(super) length: usize,
 }
 
@@ -19,7 +19,7 @@ pub(super) struct Page {
     pub(super) body: Body,
     pub(super) kind: PageType,
     pub(super) encoding: Encoding,
-    /// Its values and nulls.
+    /// How many values and nulls the page has.
     pub(super) slots: usize,
     pub(super) rows: usize,
 }
@@ -27,7 +27,7 @@ pub(super) struct Page {
 /// Compresses all the pages of a column chunk, or none.
 pub(super) struct Compression {
     compressor: Compressor,
-    /// A chunk up to this size stays as it is. Setting zstd up costs a reader more than decoding such a chunk does.
+    /// A column chunk up to this size stays uncompressed, as setting zstd up costs a reader more than decoding it.
     small: usize,
 }
 
@@ -40,13 +40,13 @@ impl Compression {
         length > self.small
     }
 
-    /// A small body waits, uncompressed, until the size of its chunk is known.
+    /// A small body waits, uncompressed, until the size of its column chunk is known.
     pub(super) fn body(&mut self, plain: &[u8], effort: Effort) -> Result<Body> {
         let stored = if self.applies_to(plain.len()) { self.compressor.compress(plain, effort)? } else { plain };
         Ok(Body { stored: Bytes::copy_from_slice(stored), length: plain.len() })
     }
 
-    /// Compresses a body that has waited.
+    /// Compresses a small body that [`Compression::body`] left uncompressed.
     pub(super) fn catch_up(&mut self, body: &mut Body) -> Result<()> {
         if !self.applies_to(body.length) {
             body.stored = Bytes::copy_from_slice(self.compressor.compress(&body.stored, Effort::Light)?);

@@ -19,9 +19,9 @@ pub struct Writer<W: Write + Send> {
 
 /// A finished file.
 pub struct Written<W> {
-    /// What it was written to.
+    /// What the file was written to.
     pub out: W,
-    /// As its footer counts them.
+    /// The number of rows, as the footer counts them.
     pub rows: u64,
     /// The first id.
     pub min_id: String,
@@ -30,7 +30,8 @@ pub struct Written<W> {
 }
 
 impl<W: Write + Send> Writer<W> {
-    /// Every later call must be given the same encoder, and no other file may use it while a row group is open.
+    /// Begins a file. Every later call must be given the same encoder, and no other file may use it while a row group
+    /// is open.
     pub fn new(encoder: &Encoder, key: &str, out: W) -> Result<Writer<W>> {
         Ok(Writer {
             file: encoder.open_file(out)?,

@@ -8,7 +8,7 @@ use wikiparq_proto::Compression;
 use wikiparq_tables::Result;
 use wikiparq_tables::dump::{Chunk, Tiling, sniff, text};
 
-/// A few bytes can unpack to gigabytes, and those say nothing new.
+/// A few bytes can unpack to gigabytes, which would take long and test nothing new.
 const MAX_TEXT: u64 = 4 << 20;
 
 /// Nothing panics or hangs, and chunks of `step` bytes that tile the source have exactly its text.
