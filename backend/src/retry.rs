@@ -9,18 +9,26 @@ use backon::{BlockingRetryable, ExponentialBuilder, Retryable};
 
 use crate::telemetry::metrics::{Service, count_retry};
 
+/// How long a request to S3 is retried before its job is.
+pub(crate) const STORE: RetryPolicy =
+    RetryPolicy::for_essential_service(Service::Store, Duration::from_secs(60), Duration::from_secs(3));
+
+/// How long a call waits for RabbitMQ to come back.
+pub(crate) const BROKER: RetryPolicy =
+    RetryPolicy::for_essential_service(Service::Broker, Duration::from_secs(300), Duration::ZERO);
+
 /// What an error says about trying again.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     /// The call would fail again.
     Final,
     /// The fault may be transient. The service may have asked for a pause of this length.
-    Passing(Option<Duration>),
+    Transient(Option<Duration>),
 }
 
 /// How one service is waited for. Pauses double from the first to the longest.
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct RetryPolicy {
     /// The service's name in the metrics, if it has one.
     pub service: Option<Service>,
     /// The pause after the first failure.
@@ -44,10 +52,10 @@ pub enum Limit {
     Time(Duration),
 }
 
-impl Patience {
+impl RetryPolicy {
     /// The policy for a service that the whole release depends on: it retries often, and logs only now and then.
-    pub(crate) const fn lasting(service: Service, limit: Duration, warns_after: Duration) -> Patience {
-        Patience {
+    const fn for_essential_service(service: Service, limit: Duration, warns_after: Duration) -> RetryPolicy {
+        RetryPolicy {
             service: Some(service),
             first_pause: Duration::from_millis(50),
             longest_pause: Duration::from_secs(2),
@@ -73,7 +81,7 @@ impl Patience {
             .await
     }
 
-    /// The blocking form of [`Patience::retry`].
+    /// The blocking form of [`RetryPolicy::retry`].
     pub fn retry_blocking<T, E: Display>(
         &self,
         name: impl Fn() -> String,
@@ -97,7 +105,7 @@ impl Patience {
         attempt: impl FnMut() -> F,
     ) -> io::Result<T> {
         let judge =
-            |error: &io::Error| if crate::is_transient(error) { Verdict::Passing(None) } else { Verdict::Final };
+            |error: &io::Error| if crate::is_transient(error) { Verdict::Transient(None) } else { Verdict::Final };
         self.retry(&name, judge, attempt)
             .await
             .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", name())))
@@ -114,33 +122,33 @@ impl Patience {
 
 impl Verdict {
     fn lengthen(self, pause: Duration) -> Duration {
-        if let Verdict::Passing(Some(asked)) = self { pause.max(asked) } else { pause }
+        if let Verdict::Transient(Some(asked)) = self { pause.max(asked) } else { pause }
     }
 }
 
 /// One call's failures so far.
 struct Wait<'a> {
-    patience: &'a Patience,
+    policy: &'a RetryPolicy,
     first_failure: OnceLock<Instant>,
     next_warning: Mutex<Instant>,
 }
 
 impl Wait<'_> {
-    fn new(patience: &Patience) -> Wait<'_> {
-        let next_warning = Mutex::new(Instant::now() + patience.warns_after);
-        Wait { patience, first_failure: Default::default(), next_warning }
+    fn new(policy: &RetryPolicy) -> Wait<'_> {
+        let next_warning = Mutex::new(Instant::now() + policy.warns_after);
+        Wait { policy, first_failure: Default::default(), next_warning }
     }
 
     fn goes_on(&self, verdict: Verdict) -> bool {
         let failing_for = self.first_failure.get_or_init(Instant::now).elapsed();
-        verdict != Verdict::Final && !matches!(self.patience.limit, Limit::Time(limit) if failing_for >= limit)
+        verdict != Verdict::Final && !matches!(self.policy.limit, Limit::Time(limit) if failing_for >= limit)
     }
 
     fn note(&self, name: &impl Fn() -> String, error: &impl Display, pause: Duration) {
-        self.patience.service.into_iter().for_each(count_retry);
+        self.policy.service.into_iter().for_each(count_retry);
         let mut next_warning = self.next_warning.lock().unwrap_or_else(PoisonError::into_inner);
         if Instant::now() >= *next_warning {
-            *next_warning = Instant::now() + self.patience.warns_every;
+            *next_warning = Instant::now() + self.policy.warns_every;
             tracing::warn!("{}: {error}; trying again in {pause:.1?}", name());
         }
     }

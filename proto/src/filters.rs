@@ -3,6 +3,15 @@
 use crate::{Filters, Table};
 
 impl Filters {
+    /// The same filters with each list sorted, so that their order does not change a release's identity.
+    pub fn in_order(mut self) -> Filters {
+        for list in [&mut self.languages, &mut self.sites, &mut self.properties, &mut self.tables, &mut self.claims] {
+            list.sort_unstable();
+            list.dedup();
+        }
+        self
+    }
+
     /// Whether nothing is left out.
     pub fn is_empty(&self) -> bool {
         *self == Filters::default()

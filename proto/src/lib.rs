@@ -16,7 +16,7 @@ mod ownership;
 mod plan;
 pub mod schema;
 pub mod snaks;
-mod spec;
+mod table_spec;
 pub mod tables;
 mod tally;
 mod task;
@@ -29,7 +29,7 @@ mod generated {
 pub use generated::*;
 pub use layout::{LATEST, Layout, MANIFEST, WORK};
 pub use prost::Message;
-pub use spec::{Audience, Processed, Split, TableSpec, UNSPLIT};
+pub use table_spec::{Audience, Processed, Split, TableSpec, UNSPLIT};
 pub use tables::Table;
 pub use tally::Tallies;
 pub use task::{Stage, Step, Task};

@@ -121,7 +121,7 @@ impl Plan {
         let is_for_counting =
             table == Table::Revisions || (table == Table::Entities && self.filters.chooses_entities());
         let is_read_by = |derived: Table| {
-            derived.spec().derived_from.iter().any(|&input| self.with_every_entity(input) == table)
+            derived.spec().derived_from.iter().any(|&input| self.derivation_input(input) == table)
                 && self.derives(derived)
         };
         self.includes(table) || (is_for_counting && self.is_dump()) || Table::ALL.into_iter().any(is_read_by)
@@ -134,7 +134,7 @@ impl Plan {
 
     /// The table that derivation reads in place of `table`. If a release keeps only some entities, `names` replaces
     /// `labels`, because claims also name the entities that are left out.
-    pub fn with_every_entity(&self, table: Table) -> Table {
+    pub fn derivation_input(&self, table: Table) -> Table {
         if table == Table::Labels && self.filters.chooses_entities() { Table::Names } else { table }
     }
 

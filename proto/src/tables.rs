@@ -5,7 +5,7 @@ use strum::VariantArray;
 use crate::Set;
 use crate::schema::{Columns, TEXT_ELEMENT, fields, id, key};
 use crate::snaks::{property_snaks, reference, snak};
-use crate::spec::{Audience, Processed, Split, TableSpec, UNSPLIT};
+use crate::table_spec::{Audience, Processed, Split, TableSpec, UNSPLIT};
 
 /// A table. Its name is its variant's in snake case. Ledgers hold its number, so add new tables at the end.
 #[derive(
@@ -121,8 +121,8 @@ impl Table {
             },
             Refs => &TableSpec {
                 sentence: "One row per entity that a set's claims name, and role that they name it in.",
-                columns: reference_to::COLUMNS,
-                distinct_by: Some(&reference_to::FIELD),
+                columns: claim_ref::COLUMNS,
+                distinct_by: Some(&claim_ref::FIELD),
                 audience: Audience::Internal,
                 derived_from: &[Claims],
                 waits_for: &[Claims],
@@ -256,7 +256,7 @@ fields! {
 
 fields! {
     /// An entity that claims name, and in which role.
-    reference_to { FIELD = 0 "field" claim_label::FIELD.kind; }
+    claim_ref { FIELD = 0 "field" claim_label::FIELD.kind; }
     pub const COLUMNS: Columns = &[id("id"), FIELD];
 }
 

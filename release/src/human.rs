@@ -43,7 +43,7 @@ pub fn time(ms: i64) -> String {
 }
 
 /// The first few of a list that may be long.
-pub fn some(items: impl IntoIterator<Item = impl Display>) -> String {
+pub fn first_few(items: impl IntoIterator<Item = impl Display>) -> String {
     let mut items = items.into_iter();
     let first = items.by_ref().take(20).join(", ");
     match items.count() {
@@ -53,8 +53,8 @@ pub fn some(items: impl IntoIterator<Item = impl Display>) -> String {
 }
 
 /// Says which paths a deletion has passed over, if any.
-pub fn left(paths: &[String]) -> Option<String> {
-    let paths = some(paths.iter().map(|path| printable(path)));
+pub fn left_paths(paths: &[String]) -> Option<String> {
+    let paths = first_few(paths.iter().map(|path| printable(path)));
     (!paths.is_empty()).then(|| format!("Left what wikiparq did not write: {paths}"))
 }
 

@@ -3,7 +3,7 @@
 //! - A [`Catalogue`] is a store's releases as a whole: which there are, which is the latest, and which may go.
 //! - A [`Release`] is one of them at any stage, and its [`Ledger`] says what is done. [`promote`] makes it whole.
 //! - A [`Promoted`] release is whole, and [`read`] gets, compares, verifies and copies it.
-//! - [`texts`] renders its cards and views, and [`typed`] reads ids and codes as people type them.
+//! - [`texts`] renders its cards and views, and [`user_input`] reads ids and codes as people type them.
 //!
 //! The `wikiparq` crate makes releases, and its docs open with an example that makes one and reads it.
 
@@ -20,7 +20,7 @@ pub mod read;
 mod release;
 mod stored_file;
 pub mod texts;
-pub mod typed;
+pub mod user_input;
 
 pub use access::Access;
 pub use catalogue::Catalogue;
@@ -29,6 +29,6 @@ pub use hashed::Hashed;
 pub use ledger::Ledger;
 pub use progress::{Meter, Progress, Silent};
 pub use promoted::{Inspected, Promoted};
-pub use promotion::{Pointer, promote};
-pub use release::{Holdings, Release};
+pub use promotion::{LatestUpdate, promote};
+pub use release::{FilesByOwner, Release};
 pub use stored_file::StoredFile;

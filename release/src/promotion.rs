@@ -12,22 +12,22 @@ use wikiparq_proto::{FORMAT_VERSION, Layout, Plan, Set, Stage, Table};
 use crate::catalogue::latest;
 use crate::promoted::Promoted;
 use crate::texts::views;
-use crate::{Holdings, Ledger, Release, human};
+use crate::{FilesByOwner, Ledger, Release, human};
 
 /// What promotion does with `latest.json` when the release is promoted already.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pointer {
+pub enum LatestUpdate {
     /// Do only what an interrupted promotion left undone.
-    Leave,
+    IfUnfinished,
     /// Point `latest.json` at the release.
-    Move,
+    Force,
 }
 
 /// Promotes a release. Each step can be repeated, so a promotion that was cut off is finished by the next.
-pub fn promote(release: &Release, plan: &Plan, ledger: &Ledger, pointer: Pointer) -> Result<Manifest> {
+pub fn promote(release: &Release, plan: &Plan, ledger: &Ledger, update: LatestUpdate) -> Result<Manifest> {
     let layout = &release.layout;
     let (manifest, insists) = match Promoted::find(release)? {
-        Some(promoted) => (promoted.manifest, pointer == Pointer::Move),
+        Some(promoted) => (promoted.manifest, update == LatestUpdate::Force),
         None => (write_manifest(release, plan, ledger)?, false),
     };
     if insists || release.get(&layout.promoted())?.is_none() {
@@ -42,9 +42,9 @@ pub fn promote(release: &Release, plan: &Plan, ledger: &Ledger, pointer: Pointer
 
 /// Deletes what is left of the source, and the scratch that late jobs left.
 fn sweep(release: &Release) -> Result<()> {
-    let Holdings { mut own, others } = release.holdings(&release.layout.work())?;
+    let FilesByOwner { mut own, others } = release.files_by_owner(&release.layout.work())?;
     own.retain(|path| !release.layout.is_kept(path));
-    human::left(&others).inspect(|left| tracing::info!("{left}"));
+    human::left_paths(&others).inspect(|left| tracing::info!("{left}"));
     Ok(release.delete(&own)?)
 }
 
@@ -54,7 +54,7 @@ fn write_manifest(release: &Release, plan: &Plan, ledger: &Ledger) -> Result<Man
         bail!(
             "{} cannot be promoted: there is no finalise.done for {}. Run `wikiparq finalise`",
             plan.name,
-            human::some(unfinished)
+            human::first_few(unfinished)
         );
     }
     let files = reconciled_files(release, plan, ledger)?;
@@ -119,11 +119,11 @@ fn check_files(release: &Release, files: &[File]) -> Result<()> {
     if !wrong.is_empty() {
         bail!(
             "parts are missing or have changed since they were sorted: {}. Use --restart",
-            human::some(wrong.iter().map(|file| &file.path))
+            human::first_few(wrong.iter().map(|file| &file.path))
         );
     }
     if present.keys().any(|path| Layout::is_part(path)) {
-        let mut stale = release.holdings(&release.layout.folder())?.own;
+        let mut stale = release.files_by_owner(&release.layout.folder())?.own;
         stale.retain(|path| Layout::is_part(path) && present.contains_key(path));
         release.delete(&stale)?;
     }

@@ -20,7 +20,7 @@ pub struct Release {
 }
 
 /// The paths under a folder, by who wrote them.
-pub struct Holdings {
+pub struct FilesByOwner {
     /// wikiparq's files.
     pub own: Vec<String>,
     /// Other files, and links.
@@ -63,12 +63,12 @@ impl Release {
     }
 
     /// What one of the release's folders holds. Links are not followed.
-    pub fn holdings(&self, folder: &str) -> io::Result<Holdings> {
+    pub fn files_by_owner(&self, folder: &str) -> io::Result<FilesByOwner> {
         let Listing { files, links } = self.store.list_in_place(folder)?;
         let temporary = self.layout.temporary();
         let is_own = |path: &String| self.layout.is_own(path) || path.strip_prefix(&temporary).is_some_and(is_draft);
         let (own, others): (Vec<_>, Vec<_>) = files.into_iter().map(|(path, _)| path).partition(is_own);
-        Ok(Holdings { own, others: [others, links].concat() })
+        Ok(FilesByOwner { own, others: [others, links].concat() })
     }
 
     /// Begins a file.
@@ -151,8 +151,8 @@ impl Release {
             return Err(io::Error::other(format!("{path} is not part of {}", self.layout.name())));
         }
         let (folders, mut files): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(|path| path.ends_with('/'));
-        let listed = in_parallel(self.store.concurrency(), folders, |folder| self.holdings(&folder))?;
-        files.extend(listed.into_iter().flat_map(|holdings| holdings.own));
+        let listed = in_parallel(self.store.concurrency(), folders, |folder| self.files_by_owner(&folder))?;
+        files.extend(listed.into_iter().flat_map(|files_by_owner| files_by_owner.own));
         if files.is_empty() { Ok(()) } else { self.store.delete(&files) }
     }
 }

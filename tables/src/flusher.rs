@@ -4,7 +4,7 @@ use wikiparq_proto::{Plan, Set, Table, UNSPLIT};
 
 use crate::Result;
 use crate::refs::Refs;
-use crate::repeats::{Origin, Revision, supersedes};
+use crate::repeated_ids::{Origin, Revision, supersedes};
 use crate::rows::{Bundle, Packer, bundles};
 use crate::sort::{BlockBuilder, BlockRows, BlockSink, Run};
 

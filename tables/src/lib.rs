@@ -27,8 +27,8 @@
 //! assert_eq!(labels, ["ten", "nine"]); // In the byte order of their ids.
 //! ```
 
-pub mod changes;
 mod compressor;
+pub mod diff_file;
 pub mod dump;
 mod entity;
 mod error;
@@ -38,7 +38,7 @@ pub mod parquet;
 pub mod processed;
 mod ranges;
 pub mod refs;
-pub mod repeats;
+pub mod repeated_ids;
 pub mod rows;
 pub mod sort;
 mod truthy;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use wikiparq_proto::schema::Field;
 use wikiparq_proto::snaks::{snak, value};
-use wikiparq_proto::tables::{claim, claim_label, reference_to, term};
+use wikiparq_proto::tables::{claim, claim_label, claim_ref, term};
 use wikiparq_proto::{Set, Table};
 
 use crate::Result;
@@ -72,8 +72,8 @@ impl Refs {
 
     /// Adds rows of the refs table.
     pub fn add_refs(&mut self, refs: Bundle) {
-        for field in refs.rows().filter_map(|row| row.text(&reference_to::FIELD)) {
-            if let Some(role) = reference_to::FIELD.words().iter().position(|&word| word == field) {
+        for field in refs.rows().filter_map(|row| row.text(&claim_ref::FIELD)) {
+            if let Some(role) = claim_ref::FIELD.words().iter().position(|&word| word == field) {
                 self.add(refs.id, role as u8);
             }
         }
@@ -97,7 +97,7 @@ impl Refs {
         for (_, number) in order {
             rows.truncate(0);
             for role in self.roles_of(number) {
-                rows.word(&reference_to::FIELD, role.into());
+                rows.word(&claim_ref::FIELD, role.into());
                 rows.end();
             }
             let count = self.roles[number as usize].count_ones();

@@ -8,7 +8,7 @@ use wikiparq_backend::{in_parallel, is_transient};
 use wikiparq_proto::{Assignment, Block, Merge, ScratchFile, Table, Task};
 use wikiparq_release::{ReleaseError, Result};
 use wikiparq_tables::parquet::Reader;
-use wikiparq_tables::repeats::{Origin, Superseded};
+use wikiparq_tables::repeated_ids::{Origin, Superseded};
 use wikiparq_tables::rows::Bundle;
 use wikiparq_tables::sort::{Codec, merge, opening_order, survey};
 use wikiparq_tables::{Error as TableError, join_ranges};

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use wikiparq_proto::{Assignment, Set, Stage, Step, Table};
 use wikiparq_release::Result;
 use wikiparq_tables::parquet::{IdRanges, Wanted};
-use wikiparq_tables::repeats::Superseded;
+use wikiparq_tables::repeated_ids::Superseded;
 
 use crate::context::Context;
 use crate::scratch_part::scan_checked;
@@ -16,8 +16,9 @@ pub(crate) fn read<'a>(
     context: &Context,
     assignments: impl Iterator<Item = (Table, &'a Assignment)>,
 ) -> Result<Superseded> {
-    let may_lose = |(table, _): &(Table, &Assignment)| !table.spec().is_bookkeeping;
-    let assignments: Vec<&Assignment> = assignments.filter(may_lose).map(|(_, assignment)| assignment).collect();
+    let may_be_superseded = |(table, _): &(Table, &Assignment)| !table.spec().is_bookkeeping;
+    let assignments: Vec<&Assignment> =
+        assignments.filter(may_be_superseded).map(|(_, assignment)| assignment).collect();
     let files = assignments.iter().flat_map(|assignment| &assignment.files);
     let chunks: HashSet<u32> = files.filter_map(|file| file.chunk).collect();
     let mut superseded = Superseded::default();

@@ -3,14 +3,14 @@
 mod inbox;
 mod local;
 mod rabbit;
-mod rabbit_link;
+mod rabbit_connection;
 
 use std::io;
 use std::time::Duration;
 
 pub use local::Local;
 pub use rabbit::Rabbit;
-pub use rabbit_link::BrokerUrl;
+pub use rabbit_connection::BrokerUrl;
 
 use crate::telemetry::TraceHeaders;
 

@@ -11,7 +11,7 @@ use lapin::{Acker, BasicProperties, Channel, Confirmation};
 use tokio_util::sync::CancellationToken;
 
 use super::inbox::Inbox;
-use super::rabbit_link::{
+use super::rabbit_connection::{
     BrokerUrl, Link, Open, classify, dead_queue, declare_jobs, declare_replies, jobs_queue, replies_queue,
 };
 use super::{Delivery, Depth, Envelope, Queue};

@@ -264,7 +264,7 @@ impl Write for FolderDraft {
 impl Draft for FolderDraft {
     fn make_visible(mut self: Box<Self>) -> io::Result<()> {
         let mut file =
-            self.file.take().ok_or_else(|| io::Error::other("a draft was published before it was flushed"))?;
+            self.file.take().ok_or_else(|| io::Error::other("a draft was made visible before it was flushed"))?;
         self.store.at(&self.path, |path| in_folder(path.parent().unwrap_or(path), || fs::rename(&file, path)))?;
         file.disable_cleanup(true);
         Ok(())

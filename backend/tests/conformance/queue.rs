@@ -16,7 +16,7 @@ suite!(
 );
 
 /// How long to wait for something that must happen, however busy the machine is.
-const PATIENCE: Duration = Duration::from_secs(60);
+const RETRIES: Duration = Duration::from_secs(60);
 /// How long to wait for something that must not happen.
 const MOMENT: Duration = Duration::from_millis(200);
 
@@ -44,7 +44,7 @@ fn jobs(count: u16) -> Vec<Envelope> {
 
 #[track_caller]
 fn take(queue: &dyn Queue) -> Box<dyn Delivery> {
-    queue.take(PATIENCE).expect("a job should have come")
+    queue.take(RETRIES).expect("a job should have come")
 }
 
 #[track_caller]
@@ -53,7 +53,7 @@ fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
     loop {
         match look() {
             Some(found) => return found,
-            None => assert!(began.elapsed() < PATIENCE, "it never happened"),
+            None => assert!(began.elapsed() < RETRIES, "it never happened"),
         }
         std::thread::sleep(MOMENT / 10);
     }
@@ -135,6 +135,7 @@ fn replies_reach_only_their_invocation(queue: &dyn Queue, protocol: u32) {
 // The remaining tests need several workers, which only a broker has.
 
 #[test]
+#[ignore = "it needs a server, which tests/run starts"]
 fn a_worker_holds_no_more_than_its_capacity_and_its_jobs_outlive_it() {
     let protocol = own_protocol();
     let (leaving, staying) = (connect(protocol), connect(protocol));
@@ -152,6 +153,7 @@ fn a_worker_holds_no_more_than_its_capacity_and_its_jobs_outlive_it() {
 }
 
 #[test]
+#[ignore = "it needs a server, which tests/run starts"]
 fn a_job_waits_for_a_worker_of_its_own_protocol() {
     let (own, other) = (own_protocol(), own_protocol());
     let queue = connect(own);

@@ -1,7 +1,7 @@
 //! The flags that name properties and classes: `--claim`, `--properties` and `--instance-of`.
 
 use itertools::Itertools;
-use wikiparq_release::typed::normal_id;
+use wikiparq_release::user_input::normal_id;
 
 /// The conditions of one `--claim`, each as `P31:Q5,Q6256` or a bare property.
 #[derive(Clone)]

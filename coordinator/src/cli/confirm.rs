@@ -30,7 +30,7 @@ pub(super) fn delete_if_confirmed(
     for entry in &deletion.entries {
         let left = deletion.delete(entry, console.progress())?;
         writeln!(out, "Deleted {}", entry.name)?;
-        if let Some(left) = human::left(&left) {
+        if let Some(left) = human::left_paths(&left) {
             writeln!(out, "{left}")?;
         }
     }

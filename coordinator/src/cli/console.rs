@@ -5,14 +5,14 @@ use std::time::Instant;
 use anyhow::Result;
 use wikiparq_backend::store::Location;
 use wikiparq_proto::Plan;
-use wikiparq_release::typed::WrongUsage;
+use wikiparq_release::user_input::WrongUsage;
 use wikiparq_release::{Catalogue, Meter, Progress, Promoted, human};
 use wikiparq_worker::cli::keep_freed_memory;
 
 use super::flags::{Named, Running};
 use super::interrupt::Advice;
 use super::output::Output;
-use super::screen::Screen;
+use super::progress_bar::Screen;
 use super::summary;
 use crate::source::is_small;
 use crate::{Coordinator, Observer, Outcome};

@@ -4,7 +4,6 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use clap::Args;
-use itertools::Itertools;
 use wikiparq_backend::queue::Depth;
 use wikiparq_backend::telemetry::metrics;
 use wikiparq_proto::{Filters, Table};
@@ -27,7 +26,7 @@ pub(super) struct Named {
 #[derive(Args)]
 pub(super) struct Contact {
     /// Your email address or web page, for the User-Agent. Wikimedia asks for a way to reach those who download
-    #[arg(long, env = "WIKIPARQ_CONTACT", value_parser = values::contact, value_name = "EMAIL|URL")]
+    #[arg(long, env = "WIKIPARQ_CONTACT", value_name = "EMAIL|URL")]
     pub(super) contact: Option<String>,
 }
 
@@ -57,15 +56,13 @@ pub(super) struct FilterFlags {
 }
 
 impl FilterFlags {
-    /// Sorts each list, so that the same filters make the same identity however they were written.
-    pub(super) fn to_filters(&self) -> Filters {
-        let tidy = |values: &[String]| values.iter().cloned().sorted().dedup().collect();
+    pub(super) fn into_filters(self) -> Filters {
         Filters {
-            languages: tidy(&self.languages),
-            sites: tidy(&self.sites),
-            properties: tidy(&self.properties),
-            tables: tidy(&self.tables.iter().map(Table::to_string).collect_vec()),
-            claims: tidy(&self.claim.iter().flat_map(|conditions| conditions.0.clone()).collect_vec()),
+            languages: self.languages,
+            sites: self.sites,
+            properties: self.properties,
+            tables: self.tables.iter().map(Table::to_string).collect(),
+            claims: self.claim.into_iter().flat_map(|conditions| conditions.0).collect(),
             ..Filters::default()
         }
     }

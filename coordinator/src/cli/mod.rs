@@ -7,7 +7,7 @@ mod console;
 mod flags;
 mod interrupt;
 mod output;
-mod screen;
+mod progress_bar;
 mod source_flags;
 mod summary;
 mod table;
@@ -21,13 +21,13 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use wikiparq_backend::store::Location;
 use wikiparq_backend::telemetry::Telemetry;
-use wikiparq_release::typed::WrongUsage;
+use wikiparq_release::user_input::WrongUsage;
 use wikiparq_worker::cli::LogFormat;
 
 use self::commands::Command;
 use self::console::Console;
 use self::interrupt::Advice;
-use self::screen::Screen;
+use self::progress_bar::Screen;
 
 /// Turns Wikidata's JSON dump into sorted Parquet tables.
 ///

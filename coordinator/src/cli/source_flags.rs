@@ -67,7 +67,7 @@ impl SourceFlags {
             name: console.name.clone(),
             chunk_size: self.chunk_size,
             part_size: self.part_size,
-            filters: self.filters.to_filters(),
+            filters: self.filters.into_filters(),
             skip_bad_lines: self.skip_bad_lines,
             restart: self.restart,
             mirrors: self.mirror,

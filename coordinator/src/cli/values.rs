@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use itertools::Itertools;
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use wikiparq_backend::store::expand_home;
 use wikiparq_proto::{Layout, Set, Table};
 
@@ -22,12 +21,6 @@ pub(super) fn size(text: &str) -> Result<u64, &'static str> {
 
 pub(super) fn word(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|word| !word.is_empty()).ok_or("it is empty")
-}
-
-/// The contact goes between parentheses in the User-Agent, so whatever could end those is percent-encoded.
-pub(super) fn contact(text: &str) -> Result<String, std::convert::Infallible> {
-    const UNSAFE: &AsciiSet = &CONTROLS.add(b'(').add(b')').add(b'\\');
-    Ok(utf8_percent_encode(text.trim(), UNSAFE).to_string())
 }
 
 pub(super) fn path(text: &str) -> Result<PathBuf, std::convert::Infallible> {

@@ -15,8 +15,9 @@ impl Driver {
         while let Some(record) = self.ledger.get(partition.task(self.front.chunk)) {
             let chunk = self.front.chunk;
             let frame = record.frame.as_ref();
-            let is_cut = self.plan.input() == Input::Ranges;
-            let fits = if is_cut { self.front.tiling.add(frame, self.plan.chunk_range(chunk).end) } else { Ok(true) };
+            let is_ranged = self.plan.input() == Input::Ranges;
+            let fits =
+                if is_ranged { self.front.tiling.add(frame, self.plan.chunk_range(chunk).end) } else { Ok(true) };
             let ending = match fits {
                 Ok(true) => {
                     self.front.chunk += 1;
@@ -28,7 +29,7 @@ impl Driver {
                     Ending::Failed(vec![error.into_failure(partition.task(chunk), &record.worker, 1)])
                 }
             };
-            return Ok(Some(self.doubting_download(chunk, frame.and_then(|frame| frame.read_until), ending)));
+            return Ok(Some(self.suspecting_download(chunk, frame.and_then(|frame| frame.read_until), ending)));
         }
         self.delete_spent_pieces()?;
         Ok(None)

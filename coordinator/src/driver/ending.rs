@@ -21,7 +21,7 @@ pub enum Ending {
     /// The source cannot be read in ranges after all.
     MustStream,
     /// These bytes of a download have a fault, and should be fetched again.
-    Doubtful {
+    SuspectDownload {
         /// The range of the source to fetch again.
         suspect: Range<u64>,
         /// The ending that applies if the same bytes come again.

@@ -39,7 +39,7 @@ impl Driver {
         }
         // A chunk that began at a chance magic number finds faults that are not there.
         let is_false = failure.began.is_some_and(|began| began != self.front.tiling.reached);
-        Some(self.doubting_download(
+        Some(self.suspecting_download(
             first.index,
             failure.read_until,
             if is_false { Ending::MustStream } else { only_first },
@@ -47,12 +47,12 @@ impl Driver {
     }
 
     /// Makes an ending doubtful if the source is a download, because a chunk's fault may have arisen in transit.
-    pub(super) fn doubting_download(&self, chunk: u32, read_until: Option<u64>, ending: Ending) -> Ending {
+    pub(super) fn suspecting_download(&self, chunk: u32, read_until: Option<u64>, ending: Ending) -> Ending {
         if self.plan.input() != Input::Ranges || !is_url(&self.plan.source.location) {
             return ending;
         }
         let own = self.plan.chunk_range(chunk);
         let suspect = own.start..read_until.unwrap_or(0).max(own.end + LOOK_AHEAD_BYTES);
-        Ending::Doubtful { suspect, otherwise: Box::new(ending) }
+        Ending::SuspectDownload { suspect, otherwise: Box::new(ending) }
     }
 }

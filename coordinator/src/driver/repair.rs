@@ -41,7 +41,7 @@ impl Driver {
         let Some(cause) = self.repairs.first_cause.take() else { return Ok(()) };
         let layout = &self.release.layout;
         let blamed = std::mem::take(&mut self.repairs.blamed);
-        warn!("{cause}; done again: {}", human::some(blamed.iter().map(|&task| self.plan.describe(task))));
+        warn!("{cause}; done again: {}", human::first_few(blamed.iter().map(|&task| self.plan.describe(task))));
         if blamed.iter().any(|task| task.stage.step == Step::Partition) {
             source::check_unchanged(&self.release, &self.plan, &self.access)?;
         }

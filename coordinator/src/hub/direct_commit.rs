@@ -18,17 +18,6 @@ use super::errors::{RATE_LIMITS, pause_asked};
 
 const TIMEOUT: Duration = Duration::from_secs(300);
 
-/// The user's token, from where the Hub's own tools keep it.
-fn token() -> Option<String> {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let in_file = || {
-        std::fs::read_to_string(variable("HF_TOKEN_PATH").map_or_else(|| hf_hub::hf_home().join("token"), Into::into))
-    };
-    let token =
-        variable("HF_TOKEN").or_else(|| in_file().ok()).filter(|_| variable("HF_HUB_DISABLE_IMPLICIT_TOKEN").is_none());
-    token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty())
-}
-
 /// The lines of one request.
 pub(super) struct DirectCommit(Vec<Json>);
 
@@ -56,17 +45,17 @@ impl DirectCommit {
     }
 
     /// Only a rate limit is waited out here. After any other error the commit may have been made, or not.
-    pub(super) fn send(self, endpoint: &str, dataset: &str, revision: &str) -> Result<()> {
+    pub(super) fn send(self, endpoint: &str, token: Option<&str>, dataset: &str, revision: &str) -> Result<()> {
         let url = format!("{}/api/datasets/{dataset}/commit/{revision}", endpoint.trim_end_matches('/'));
         let client = reqwest::blocking::Client::builder().timeout(TIMEOUT).build()?;
         let body = self.0.iter().join("\n") + "\n";
         let post = || {
-            let request = token().into_iter().fold(client.post(&url), |request, token| request.bearer_auth(token));
+            let request = token.into_iter().fold(client.post(&url), |request, token| request.bearer_auth(token));
             let response = request.header(CONTENT_TYPE, "application/x-ndjson").body(body.clone()).send()?;
             if response.status() == StatusCode::TOO_MANY_REQUESTS { response.error_for_status() } else { Ok(response) }
         };
         let judge =
-            |error: &reqwest::Error| if error.status().is_some() { Verdict::Passing(None) } else { Verdict::Final };
+            |error: &reqwest::Error| if error.status().is_some() { Verdict::Transient(None) } else { Verdict::Final };
         let response = RATE_LIMITS.retry_blocking(pause_asked, judge, post)?;
         match response.status() {
             status if status.is_success() => Ok(()),

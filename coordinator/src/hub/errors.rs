@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hf_hub::{HFError, HFResult};
-use wikiparq_backend::retry::{Limit, Patience, Verdict};
+use wikiparq_backend::retry::{Limit, RetryPolicy, Verdict};
 use wikiparq_backend::runtime;
 
 pub(super) fn naming(dataset: &str, error: anyhow::Error) -> anyhow::Error {
@@ -17,7 +17,7 @@ pub(super) fn naming(dataset: &str, error: anyhow::Error) -> anyhow::Error {
 }
 
 /// The client's own retries are over in seconds, and the Hub's rate limits last minutes.
-pub(super) const RATE_LIMITS: Patience = Patience {
+pub(super) const RATE_LIMITS: RetryPolicy = RetryPolicy {
     service: None,
     first_pause: Duration::from_secs(5),
     longest_pause: Duration::from_secs(300),
@@ -32,8 +32,8 @@ pub(super) fn pause_asked() -> String {
 
 pub(super) fn patiently<T, F: Future<Output = HFResult<T>>>(call: impl FnMut() -> F) -> HFResult<T> {
     let judge = |error: &HFError| match error {
-        HFError::RateLimited { retry_after, .. } => Verdict::Passing(*retry_after),
-        _ if has_status(error, 429) => Verdict::Passing(None),
+        HFError::RateLimited { retry_after, .. } => Verdict::Transient(*retry_after),
+        _ if has_status(error, 429) => Verdict::Transient(None),
         _ => Verdict::Final,
     };
     runtime().block_on(RATE_LIMITS.retry(pause_asked, judge, call))
@@ -55,6 +55,6 @@ pub(super) fn unless_it_exists(result: HFResult<()>) -> HFResult<()> {
 }
 
 /// Counts it as success if what was to be deleted is gone already.
-pub(super) fn forget(result: HFResult<()>) -> HFResult<()> {
+pub(super) fn unless_missing(result: HFResult<()>) -> HFResult<()> {
     result.or_else(|error| if is_missing(&error) { Ok(()) } else { Err(error) })
 }

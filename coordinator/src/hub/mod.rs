@@ -21,7 +21,7 @@ use wikiparq_release::{Progress, Promoted, human};
 
 use self::content::{Content, Listed};
 use self::direct_commit::DirectCommit;
-use self::errors::{forget, is_missing, naming, patiently, unless_it_exists};
+use self::errors::{is_missing, naming, patiently, unless_it_exists, unless_missing};
 
 /// The Hub advises 50 to 100 files in a commit.
 const BATCH_FILES: usize = 50;
@@ -51,6 +51,14 @@ impl Changes {
     }
 }
 
+/// The way to the Hub.
+pub struct Account {
+    /// It makes most requests.
+    pub client: HFClient,
+    /// The client's token, which it does not tell, for the one request that it cannot make.
+    pub token: Option<String>,
+}
+
 /// Where a release is published.
 #[derive(Clone)]
 pub struct Destination {
@@ -64,7 +72,7 @@ pub struct Destination {
 /// would be.
 pub fn publish(
     promoted: &Promoted,
-    client: &HFClient,
+    account: &Account,
     Destination { owner, prefix }: &Destination,
     dry_run: bool,
     progress: &dyn Progress,
@@ -75,7 +83,7 @@ pub fn publish(
     for (set, table) in Set::EACH.into_iter().cartesian_product(Table::public()) {
         let name = format!("{prefix}-{set}-{table}");
         datasets.extend(wanted(promoted, set, table)?.map(|wanted| Dataset {
-            repository: client.dataset(owner, &name),
+            repository: account.client.dataset(owner, &name),
             id: format!("{owner}/{name}"),
             release: &promoted.manifest.name,
             wanted,
@@ -88,7 +96,7 @@ pub fn publish(
     std::thread::scope(|scope| {
         let publishing = scope.spawn(move || {
             in_parallel(DATASETS_AT_ONCE, datasets, |dataset| {
-                let outcome = dataset.publish(client, dry_run).map_err(|error| naming(&dataset.id, error))?;
+                let outcome = dataset.publish(account, dry_run).map_err(|error| naming(&dataset.id, error))?;
                 meter.add(size(&dataset));
                 _ = finished.send((dataset.id, outcome));
                 anyhow::Ok(())
@@ -124,17 +132,17 @@ fn wanted(promoted: &Promoted, set: Set, table: Table) -> Result<Option<Vec<(Str
 
 impl Dataset<'_> {
     /// Brings the dataset up to date. Returns a summary of what was done or, in a dry run, would be.
-    fn publish(&self, client: &HFClient, dry_run: bool) -> Result<String> {
+    fn publish(&self, account: &Account, dry_run: bool) -> Result<String> {
         let listed = self.list(MAIN)?;
         // A token that is limited to one repository may write to it, but may not ask to create it.
         if listed.is_none() && !dry_run {
             patiently(|| {
-                client.create_repository().repo_id(&self.id).repo_type(RepoTypeDataset).exist_ok(true).send()
+                account.client.create_repository().repo_id(&self.id).repo_type(RepoTypeDataset).exist_ok(true).send()
             })?;
         }
         let changes = self.changes_to(listed.unwrap_or_default())?;
         if !dry_run {
-            self.push(client, &changes)?;
+            self.push(account, &changes)?;
         }
         let size = human::size(changes.uploads.iter().map(|&index| self.wanted[index].1.size()).sum());
         let files = human::counted(changes.uploads.len() as u64, "file");
@@ -178,7 +186,7 @@ impl Dataset<'_> {
         Ok(Changes { uploads, stale: remote.into_keys().filter(|path| Layout::is_part(path)).collect() })
     }
 
-    fn push(&self, client: &HFClient, changes: &Changes) -> Result<()> {
+    fn push(&self, account: &Account, changes: &Changes) -> Result<()> {
         let repository = &self.repository;
         let branch = format!("wikiparq-{}", self.release);
         let is_staged = changes.uploads.len() > BATCH_FILES;
@@ -190,10 +198,10 @@ impl Dataset<'_> {
         }
         // The old tag goes first: if this attempt is cut off, the next finds no tag rather than a wrong one.
         if !changes.is_empty() {
-            forget(patiently(|| repository.delete_tag().tag(self.release).send()))?;
+            unless_missing(patiently(|| repository.delete_tag().tag(self.release).send()))?;
             // If the answer is lost, the client repeats the commit, and is told that the stale parts are missing.
             let committed = if is_staged {
-                self.commit_staged(client, &branch, changes)
+                self.commit_staged(account, &branch, changes)
             } else {
                 self.commit(MAIN, &changes.uploads, &changes.stale)
             };
@@ -203,19 +211,19 @@ impl Dataset<'_> {
                 return Err(error);
             }
         }
-        forget(patiently(|| repository.delete_branch().branch(&branch).send()))?;
+        unless_missing(patiently(|| repository.delete_branch().branch(&branch).send()))?;
         Ok(unless_it_exists(patiently(|| repository.create_tag().tag(self.release).revision(MAIN).send()))?)
     }
 
     /// Commits to `main` what the branch has.
-    fn commit_staged(&self, client: &HFClient, branch: &str, changes: &Changes) -> Result<()> {
+    fn commit_staged(&self, account: &Account, branch: &str, changes: &Changes) -> Result<()> {
         let staged = self.list(branch)?.unwrap_or_default();
         let mut commit = DirectCommit::new(&format!("Release {}", self.release));
         for (path, content) in changes.uploads.iter().map(|&index| &self.wanted[index]) {
             commit.add(path, content, staged.get(path).is_some_and(|listed| listed.is_large))?;
         }
         changes.stale.iter().for_each(|path| commit.delete(path));
-        commit.send(client.endpoint(), &self.id, MAIN)
+        commit.send(account.client.endpoint(), account.token.as_deref(), &self.id, MAIN)
     }
 
     fn commit(&self, revision: &str, uploads: &[usize], stale: &[String]) -> Result<()> {

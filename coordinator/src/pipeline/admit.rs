@@ -25,18 +25,18 @@ impl Coordinator<'_> {
         let release = self.catalogue.release(&wanted.name)?;
         let _meter = self.progress().spinner(format!("examining {}", file_name(&wanted.source.location)));
         let plan = match reconcile(&release, wanted, restart)? {
-            Found::Whole(manifest) => return Ok(Admitted::Whole(Box::new(self.released(&release, *manifest)?))),
-            Found::New(mut plan) => {
+            Existing::Whole(manifest) => return Ok(Admitted::Whole(Box::new(self.released(&release, *manifest)?))),
+            Existing::New(mut plan) => {
                 source::choose_input(&mut plan, source)?;
-                let plan = self.fit(plan);
+                let plan = self.adapt_plan(plan);
                 if let Some(free) = self.catalogue.store.free_space() {
                     check_room(&plan, source, self.settings.capacity.working, &self.catalogue.location, free)?;
                 }
                 plan
             }
             // A pipe is known only by its start.
-            Found::Begun(plan) if plan.is_pipe() => compare_stream(&release, &plan, source).map(|()| plan)?,
-            Found::Begun(mut plan) => {
+            Existing::Begun(plan) if plan.is_pipe() => compare_stream(&release, &plan, source).map(|()| plan)?,
+            Existing::Begun(mut plan) => {
                 plan.source.version = source::check_unchanged(&release, &plan, &Access::Unlimited)?;
                 plan
             }
@@ -46,7 +46,7 @@ impl Coordinator<'_> {
 }
 
 /// What the store has under a release's name.
-pub(super) enum Found {
+pub(super) enum Existing {
     /// The name is free, or has been cleared. This is the plan to store.
     New(Plan),
     /// The same release has been begun. This is its stored plan, with the current way of reaching the source.
@@ -55,14 +55,14 @@ pub(super) enum Found {
     Whole(Box<Manifest>),
 }
 
-pub(super) fn reconcile(release: &Release, mut wanted: Plan, restart: bool) -> Result<Found> {
+pub(super) fn reconcile(release: &Release, mut wanted: Plan, restart: bool) -> Result<Existing> {
     let name = release.layout.name();
     if is_link(release) {
         bail!("{name} is a link, and no release of its own. Choose another --name");
     }
     let is_discarded = || release.plan().is_ok_and(|plan| plan.is_some_and(|plan| plan.discarded()));
     if (restart && release.exists()?) || is_discarded() {
-        return Ok(Found::New(Plan { epoch: clear(release)?, ..wanted }));
+        return Ok(Existing::New(Plan { epoch: clear(release)?, ..wanted }));
     }
     let promoted = Promoted::find(release)?;
     let stored = release.plan()?;
@@ -97,7 +97,7 @@ pub(super) fn reconcile(release: &Release, mut wanted: Plan, restart: bool) -> R
             }
             let Plan { input, file_per_key, epoch, piece_bytes, .. } = stored;
             wanted.source.version = stored.source.version;
-            Ok(Found::Begun(Plan { input, file_per_key, epoch, piece_bytes, ..wanted }))
+            Ok(Existing::Begun(Plan { input, file_per_key, epoch, piece_bytes, ..wanted }))
         }
         (None, Some(Promoted { manifest, .. })) => {
             let mut stored = Plan {
@@ -108,13 +108,13 @@ pub(super) fn reconcile(release: &Release, mut wanted: Plan, restart: bool) -> R
             stored.filters = manifest.options.filters.clone();
             stored.source.size = manifest.source.size;
             stored.source.fingerprint = manifest.source.fingerprint.clone();
-            refuse(&stored).map(|()| Found::Whole(Box::new(manifest)))
+            refuse(&stored).map(|()| Existing::Whole(Box::new(manifest)))
         }
         // The folder's files could be overwritten, as they may have the names that ours will get.
         (None, None) if !release.store.list(&release.layout.folder())?.is_empty() => {
             bail!("the store has a folder {name} that is not a release. Choose another --name or --store")
         }
-        (None, None) => Ok(Found::New(wanted)),
+        (None, None) => Ok(Existing::New(wanted)),
     }
 }
 
@@ -144,9 +144,9 @@ fn clear(release: &Release) -> Result<u32> {
                 "{name} is promoted and sound, and never changes. Choose another --name, or `wikiparq delete {name}` first"
             );
         }
-        latest::vacate(release)?;
+        latest::hand_over(release)?;
     }
     let Discarded { epoch, left } = discard(release)?;
-    human::left(&left).inspect(|left| tracing::warn!("{left}"));
+    human::left_paths(&left).inspect(|left| tracing::warn!("{left}"));
     Ok(epoch)
 }

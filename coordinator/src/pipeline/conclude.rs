@@ -5,7 +5,7 @@ use tracing::info_span;
 use wikiparq_proto::{Plan, Stage, Step};
 use wikiparq_release::catalogue::{is_link, latest};
 use wikiparq_release::texts::{cards, views};
-use wikiparq_release::{Ledger, Pointer, Promoted, Release, ReleaseError, promote};
+use wikiparq_release::{LatestUpdate, Ledger, Promoted, Release, ReleaseError, promote};
 
 use crate::planner::Goal;
 use crate::{Coordinator, Outcome, Released};
@@ -19,7 +19,7 @@ impl Coordinator<'_> {
         let name = release.layout.name();
         let _meter = self.progress().spinner("promoting");
         let manifest = match release.plan()? {
-            Some(plan) => promote(&release, &plan, &Ledger::load(&release, &plan)?, Pointer::Move)?,
+            Some(plan) => promote(&release, &plan, &Ledger::load(&release, &plan)?, LatestUpdate::Force)?,
             // A release that came by `download` has no plan.
             None => {
                 let manifest = self.catalogue.promoted(Some(name))?.manifest;
@@ -41,7 +41,7 @@ impl Coordinator<'_> {
             Goal::Release => {
                 let manifest = info_span!("stage", otel.name = "promote").in_scope(|| {
                     let _meter = self.progress().spinner("promoting");
-                    promote(release, plan, ledger, Pointer::Leave)
+                    promote(release, plan, ledger, LatestUpdate::IfUnfinished)
                 })?;
                 ensure!(release.is_for(plan.identity())?, ReleaseError::Stale);
                 Outcome::Released(Box::new(self.released(release, manifest)?))

@@ -37,7 +37,7 @@ impl<'a> Coordinator<'a> {
     }
 
     /// The plan as this coordinator will run it.
-    pub(super) fn fit(&self, plan: Plan) -> Plan {
+    pub(super) fn adapt_plan(&self, plan: Plan) -> Plan {
         let location = &plan.source.location;
         // Workers never contact the dump site, and those on a broker cannot see the coordinator's disk.
         let is_out_of_reach = is_url(location) || (self.settings.broker.is_some() && !location.starts_with("s3://"));

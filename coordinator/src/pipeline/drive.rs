@@ -12,7 +12,7 @@ use wikiparq_release::{Ledger, Promoted, Release, ReleaseError};
 use crate::driver::Ending;
 use crate::driver::session::{self, Invocation};
 use crate::planner::Goal;
-use crate::source::feed::mend;
+use crate::source::feed::refetch;
 use crate::source::{BadDownload, SourceHandle};
 
 /// A chunk whose bytes differ this often, and still have a fault, is not fetched again.
@@ -56,11 +56,11 @@ pub(super) fn drive(
             }
             other => other?,
         };
-        if let Ending::Doubtful { suspect, otherwise } = ending {
+        if let Ending::SuspectDownload { suspect, otherwise } = ending {
             let _meter = invocation.progress.spinner(format!("fetching again from byte {}", suspect.start));
             let times = mendings.entry(suspect.start).or_default();
             (plan.epoch, *times) = (end_epoch(release, false)?, *times + 1);
-            if *times <= MAX_MENDINGS && mend::fetch_again(release, &plan, source, suspect)? {
+            if *times <= MAX_MENDINGS && refetch::fetch_again(release, &plan, source, suspect)? {
                 continue;
             }
             ending = *otherwise;
@@ -79,7 +79,7 @@ pub(super) fn drive(
                 bail!(Failed { message: failures.iter().map(describe).join("\n"), failures });
             }
             Ending::MustStream => plan = stream_instead(release, plan)?,
-            Ending::Replanned | Ending::Doubtful { .. } => plan = release.plan()?.ok_or(ReleaseError::Stale)?,
+            Ending::Replanned | Ending::SuspectDownload { .. } => plan = release.plan()?.ok_or(ReleaseError::Stale)?,
         }
     }
 }
@@ -91,7 +91,7 @@ fn stream_instead(release: &Release, old: Plan) -> Result<Plan> {
     let epoch = end_epoch(release, false)?;
     let plan = Plan { input: Input::Stream.into(), fetch: false, epoch, ..old };
     release.put_plan(&plan)?;
-    let work = release.holdings(&layout.work())?.own.into_iter();
+    let work = release.files_by_owner(&layout.work())?.own.into_iter();
     let is_stale = |path: &String| {
         ![layout.temporary(), layout.plan(), layout.heartbeat()].iter().any(|kept| path.starts_with(kept))
     };

@@ -18,7 +18,7 @@ impl Coordinator<'_> {
         let (mut plan, source) = resolved.plan(Goal::Release)?;
         let _meter = self.progress().spinner(format!("examining {}", file_name(&plan.source.location)));
         source::choose_input(&mut plan, &source)?;
-        let plan = self.fit(plan);
+        let plan = self.adapt_plan(plan);
         let estimator = Estimator::new(&plan, &source, self.settings.capacity.working)?;
         let forecast = estimator.map(|estimator| self.forecast(&plan, &estimator)).transpose()?;
         Ok(Outcome::DryRun(Box::new(DryRun { plan, forecast })))

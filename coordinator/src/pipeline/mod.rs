@@ -1,9 +1,8 @@
 //! Makes a release, in a straight line: resolve the source, plan, admit, drive, promote.
 //!
-//! `start.rs` calls the steps in order, and each has a file. `resume.rs` and `subset.rs` join at `carry_out`.
+//! `start.rs` calls the steps in order, and each has a file. `resume.rs` and `subset.rs` join at `supervise`.
 
 mod admit;
-mod carry_out;
 mod conclude;
 mod coordinator;
 mod drive;
@@ -14,6 +13,7 @@ mod resolve;
 mod resume;
 mod start;
 mod subset;
+mod supervise;
 
 pub use self::coordinator::{Coordinator, Observer};
 pub use self::outcome::{DryRun, Forecast, Outcome, Released};

@@ -5,8 +5,8 @@ use url::Url;
 use wikiparq_proto::Plan;
 use wikiparq_proto::location::{file_name, is_url};
 use wikiparq_release::catalogue::is_damaged;
-use wikiparq_release::typed::read_filters;
-use wikiparq_release::{Ledger, Pointer, Promoted, Release, promote};
+use wikiparq_release::user_input::read_filters;
+use wikiparq_release::{LatestUpdate, Ledger, Promoted, Release, promote};
 
 use crate::planner::Goal;
 use crate::source::site::{self, Dump, Format};
@@ -33,6 +33,11 @@ struct Query {
 
 impl Coordinator<'_> {
     pub(super) fn resolve(&self, request: &Request) -> Result<Resolved> {
+        ensure!(
+            request.chunk_size != Some(0) && request.part_size != Some(0),
+            "chunks and parts must be larger than 0"
+        );
+        let request = &Request { filters: request.filters.clone().in_order(), ..request.clone() };
         let Some(Query { mirrors, date, format }) = Query::of(request)? else {
             return Ok(Resolved { request: request.clone(), dump: None, is_latest: false, earlier: Vec::new() });
         };
@@ -83,7 +88,7 @@ impl Coordinator<'_> {
         if let Some((_, release)) = self.release_of_dump(resolved)?
             && let Some(plan) = release.plan()?
         {
-            promote(&release, &plan, &Ledger::default(), Pointer::Leave)?;
+            promote(&release, &plan, &Ledger::default(), LatestUpdate::IfUnfinished)?;
         }
         Ok(())
     }

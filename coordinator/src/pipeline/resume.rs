@@ -6,7 +6,7 @@ use wikiparq_proto::{Input, Plan, Set, Stage, Step};
 use wikiparq_release::texts::cards;
 use wikiparq_release::{Access, Ledger, Release, human};
 
-use super::admit::{Found, reconcile};
+use super::admit::{Existing, reconcile};
 use crate::planner::{Goal, Planner};
 use crate::source::{self, SourceHandle};
 use crate::{Coordinator, Outcome, Request};
@@ -19,7 +19,7 @@ impl Coordinator<'_> {
             plan = with_todays_source(&release, plan)?;
         }
         plan.skip_bad_lines |= skip_bad_lines;
-        self.carry_out(plan, Goal::Release, &SourceHandle::for_resuming(contact))
+        self.supervise(plan, Goal::Release, &SourceHandle::for_resuming(contact))
     }
 
     /// Merges the runs of consecutive chunks, which must all be partitioned.
@@ -53,7 +53,7 @@ impl Coordinator<'_> {
                 size.unwrap_or(if step == Step::Partition { ledger.count(stage.at(Step::Ingest)) + 1 } else { 0 });
             let missing = (0..size).map(|index| stage.task(index)).filter(|&task| !ledger.has(task)).collect_vec();
             if !missing.is_empty() {
-                let names = human::some(missing.into_iter().map(|task| plan.describe(task)));
+                let names = human::first_few(missing.into_iter().map(|task| plan.describe(task)));
                 bail!(
                     "these {what}: {names}. Run `wikiparq {verb}` again, or go on to the end with:  {}",
                     self.catalogue.command("resume", &plan.name)
@@ -63,7 +63,7 @@ impl Coordinator<'_> {
         release.delete(
             &cards::stale_figures(&plan, &ledger).into_iter().map(|task| release.layout.record(task)).collect_vec(),
         )?;
-        self.carry_out(plan, goal, &SourceHandle::default())
+        self.supervise(plan, goal, &SourceHandle::default())
     }
 
     fn stored(&self, name: Option<&str>) -> Result<(Release, Plan)> {
@@ -88,7 +88,7 @@ fn with_todays_source(release: &Release, mut plan: Plan) -> Result<Plan> {
                 filters: plan.filters.clone(),
                 ..Request::of(&plan.source.location)
             };
-            if let Found::Begun(today) = reconcile(release, source::examine(&request)?.0, false)? {
+            if let Existing::Begun(today) = reconcile(release, source::examine(&request)?.0, false)? {
                 plan = Plan { skip_bad_lines: plan.skip_bad_lines, ..today };
             }
         }

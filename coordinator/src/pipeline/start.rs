@@ -36,7 +36,7 @@ impl Coordinator<'_> {
             Admitted::Whole(released) => Ok(Outcome::Released(released)),
             Admitted::ToDo(plan) => {
                 info!("{}: {} of {}", plan.name, human::chunks(&plan), plan.source.location);
-                self.carry_out(*plan, goal, &source)
+                self.supervise(*plan, goal, &source)
             }
         }
     }

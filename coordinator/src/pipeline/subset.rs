@@ -6,7 +6,7 @@ use wikiparq_release::Promoted;
 use wikiparq_release::read::{Choice, Chosen, choose_entities};
 use wikiparq_tables::parquet::Selection;
 
-use super::admit::{Found, reconcile};
+use super::admit::{Existing, reconcile};
 use crate::planner::Goal;
 use crate::source::{SourceHandle, plan_subset};
 use crate::{Coordinator, Outcome};
@@ -34,11 +34,11 @@ impl Coordinator<'_> {
         let Chosen { ids, unknown, .. } = chosen;
         let release = self.catalogue.release(&request.name)?;
         let outcome = match reconcile(&release, plan, request.restart)? {
-            Found::Whole(manifest) => Outcome::Released(Box::new(self.released(&release, *manifest)?)),
-            Found::New(plan) | Found::Begun(plan) => {
+            Existing::Whole(manifest) => Outcome::Released(Box::new(self.released(&release, *manifest)?)),
+            Existing::New(plan) | Existing::Begun(plan) => {
                 self.fenced(&plan)?.put(&release.layout.selection(), &checksummed::encode(&ids.to_stored()))?;
                 drop(ids);
-                self.carry_out(plan, Goal::Release, &SourceHandle::default())?
+                self.supervise(plan, Goal::Release, &SourceHandle::default())?
             }
         };
         Ok((outcome, unknown))

@@ -30,7 +30,11 @@ pub fn group_bounds(plan: &Plan, ledger: &Ledger, goal: Goal) -> Vec<u32> {
     }
     let pays = chunks >= PAYS_FROM_CHUNKS && chunks >= PAYS_FROM_CHUNKS_PER_GROUP * bounds.len();
     bounds.push(chunks as u32);
-    let losers =
+    let superseded =
         ledger.sealed(Set::Both, Table::Revisions).map_or(0, |sealed| sealed.parts.iter().map(|part| part.rows).sum());
-    if goal == Goal::Group || losers > MAX_SUPERSEDED || (goal == Goal::Release && pays) { bounds } else { Vec::new() }
+    if goal == Goal::Group || superseded > MAX_SUPERSEDED || (goal == Goal::Release && pays) {
+        bounds
+    } else {
+        Vec::new()
+    }
 }

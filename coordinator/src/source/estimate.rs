@@ -117,8 +117,7 @@ impl Estimator {
         let files = |table| trial.keys.iter().filter(|key| key.0 == table).count() as u64 * FILE_BYTES;
         let parquet = |table| (scratch(table) as f64 * PARQUET_PER_SCRATCH) as u64 + files(table);
         // Each set's claims name about half of what has a label, so claims_labels is about as large as labels.
-        let like =
-            |table: Table| table.spec().derived_from.last().map_or(table, |&input| plan.with_every_entity(input));
+        let like = |table: Table| table.spec().derived_from.last().map_or(table, |&input| plan.derivation_input(input));
         let sized = |table| (table, parquet(like(table)));
         let in_gb = |bytes: u64| bytes as f64 * scale / 1e9;
         let json_gb = in_gb(sample.texts.iter().map(|text| text.len() as u64).sum());

@@ -29,9 +29,9 @@ pub fn register_metrics() {
         (PROGRESS, "Share of the release's work that is done"),
         (SECONDS_LEFT, "Estimated time to the end of the release"),
         (RUNNING, "1 while a coordinator is at work"),
-        (FAILED, "1 if the last run ended with a failure"),
+        (FAILED, "1 if the last invocation ended with a failure"),
         (CANCELLED, "1 if the release was cancelled"),
-        (LAST_PROGRESS, "When a task last finished, or the run began"),
+        (LAST_PROGRESS, "When a task last finished, or the invocation began"),
         (LATEST, "When the store's latest release was promoted; 0 if there is none"),
     ];
     for (name, help) in gauges {

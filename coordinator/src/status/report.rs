@@ -70,13 +70,13 @@ pub struct Watcher {
     pub(super) release: Release,
     ledger: Ledger,
     /// The plan and epoch that the ledger belongs to.
-    of: (u64, u32),
+    plan_and_epoch: (u64, u32),
 }
 
 impl Watcher {
     /// A watcher of this release. Nothing is read yet.
     pub fn new(release: Release) -> Watcher {
-        Watcher { release, ledger: Ledger::default(), of: (0, 0) }
+        Watcher { release, ledger: Ledger::default(), plan_and_epoch: (0, 0) }
     }
 
     /// How far the release is now.
@@ -84,7 +84,7 @@ impl Watcher {
         let release = &self.release;
         let state = State::of(release)?;
         let plan = release.plan()?.unwrap_or_default();
-        if std::mem::replace(&mut self.of, (plan.id(), plan.epoch)) != self.of {
+        if std::mem::replace(&mut self.plan_and_epoch, (plan.id(), plan.epoch)) != self.plan_and_epoch {
             self.ledger = Ledger::default();
         }
         self.ledger.refresh(release, &plan)?;

@@ -139,7 +139,7 @@ fn claims_come_first_and_claims_labels_wait_for_both_sets_labels() {
             history.assert_order(is_of(set, &[Table::Claims, Table::Refs]), is_of(set, &[Table::ClaimsLabels]));
             for labelled in Set::EACH {
                 history.assert_order(
-                    is_of(labelled, &[plan.with_every_entity(Table::Labels)]),
+                    is_of(labelled, &[plan.derivation_input(Table::Labels)]),
                     is_of(set, &[Table::ClaimsLabels]),
                 );
             }

@@ -25,8 +25,9 @@ impl<'a> Deletion<'a> {
     pub fn of_release(catalogue: &'a Catalogue, name: &str, progress: &dyn Progress) -> Result<Deletion<'a>> {
         let entry = Entry::of(catalogue.existing(name)?, catalogue.latest_name()?.as_deref())?
             .map_err(|why| anyhow!("{why}. It is left as it is"))?;
-        let _meter = progress.spinner(format!("{name} is the latest: looking whether it is damaged"));
+        let meter = progress.spinner(format!("{name} is the latest: looking whether it is damaged"));
         let may_be_latest = entry.latest && (entry.state != State::Promoted || is_damaged(&entry.release)?);
+        drop(meter);
         Deletion { catalogue, entries: vec![entry], may_be_latest }.checked()
     }
 
@@ -45,7 +46,7 @@ impl<'a> Deletion<'a> {
         // The user may have taken a while to answer.
         self.check(entry)?;
         let _meter = progress.spinner(format!("deleting {}", entry.name));
-        latest::vacate(&entry.release)?;
+        latest::hand_over(&entry.release)?;
         Ok(discard(&entry.release)?.left)
     }
 

@@ -31,8 +31,8 @@ pub fn discard(release: &Release) -> Result<Discarded> {
     let layout = &release.layout;
     // Ending the epoch fails on a damaged plan or a full disk, and neither may stop a deletion.
     let epoch = if release.store.is_link(&layout.work()) { 0 } else { end_epoch(release, false).unwrap_or(0) };
-    let work = release.holdings(&layout.work())?;
-    let in_folder = release.holdings(&layout.folder())?;
+    let work = release.files_by_owner(&layout.work())?;
+    let in_folder = release.files_by_owner(&layout.folder())?;
     // A manifest tells its own parts from others that are only named like parts.
     let listed = Inspected::of(release)?
         .readable()

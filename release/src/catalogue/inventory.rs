@@ -44,7 +44,7 @@ pub struct Entry {
     pub(super) entities: u64,
     /// Whether its source was only the start of a dump.
     #[serde(skip)]
-    pub(super) is_cut: bool,
+    pub(super) is_cut_off: bool,
 }
 
 /// Every release, oldest first: by the dump's date, and among equals by the time of promotion.
@@ -90,7 +90,7 @@ impl Entry {
             release: release.clone(),
             series: plan.as_ref().map(Series::of_plan),
             entities: 0,
-            is_cut: false,
+            is_cut_off: false,
         };
         match Inspected::of(&release)? {
             Inspected::Nothing => {}
@@ -106,7 +106,7 @@ impl Entry {
                 entry.promoted = Some(manifest.created.clone());
                 entry.series = Some(Series::of(manifest));
                 entry.entities = manifest.counts.entities;
-                entry.is_cut = manifest.counts.bracket_never_closed;
+                entry.is_cut_off = manifest.counts.bracket_never_closed;
             }
         }
         Ok(Ok(entry))

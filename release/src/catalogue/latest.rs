@@ -80,14 +80,14 @@ pub fn point_at(release: &Release, manifest: &Manifest) -> Result<()> {
 }
 
 /// If a release that is about to go is the latest, gives its place to the newest other of its series, or to none.
-pub fn vacate(release: &Release) -> Result<()> {
+pub fn hand_over(release: &Release) -> Result<()> {
     let name = release.layout.name();
     if read_latest(&release.store)?.is_none_or(|latest| latest.name != name) {
         return Ok(());
     }
     let entries = inventory(&release.store, Some(name))?;
     let series = entries.iter().find(|entry| entry.latest).and_then(|entry| entry.series.as_ref());
-    let others = super::prune::place_holders(
+    let others = super::prune::counted_releases(
         entries
             .iter()
             .filter(|entry| !entry.latest && entry.state == State::Promoted && entry.series.as_ref() == series),

@@ -90,7 +90,7 @@ impl Catalogue {
             [only] => Ok(only.clone()),
             several => bail!(
                 "{} are unfinished: choose one with --name",
-                human::some(several.iter().map(|release| release.layout.name()))
+                human::first_few(several.iter().map(|release| release.layout.name()))
             ),
         }
     }
@@ -118,7 +118,7 @@ impl Catalogue {
             [_] => Ok(promoted.remove(0)),
             several => bail!(
                 "there is no latest release: choose among {} with --name",
-                human::some(several.iter().map(|promoted| promoted.release.layout.name()))
+                human::first_few(several.iter().map(|promoted| promoted.release.layout.name()))
             ),
         }
     }

@@ -15,17 +15,17 @@ pub(super) fn surplus(entries: &[Entry], keep: usize) -> Vec<String> {
     };
     let mut surplus = Vec::new();
     for series in entries.iter().filter(is_pruned).into_group_map_by(|entry| &entry.series).into_values() {
-        let holders = place_holders(series.iter().copied());
+        let counted = counted_releases(series.iter().copied());
         // A source without a date may be anything, so it never takes the place of a dump with one.
         let mut kept = series.iter().copied().filter(|entry| entry.latest).collect_vec();
         let mut old = Vec::new();
         for is_dated in [true, false] {
             let is_alike = |entry: &&Entry| entry.date.is_some() == is_dated;
-            let holders = holders.iter().copied().filter(is_alike).collect_vec();
-            let newest = &holders[holders.len().saturating_sub(keep)..];
+            let counted = counted.iter().copied().filter(is_alike).collect_vec();
+            let newest = &counted[counted.len().saturating_sub(keep)..];
             // A release that does not count towards `keep` goes only if it is older than all that are kept, and so will
             // never be wanted.
-            if let Some(oldest_kept) = newest.first().or(holders.last()) {
+            if let Some(oldest_kept) = newest.first().or(counted.last()) {
                 old.extend(series.iter().copied().filter(is_alike).take_while(|entry| entry.name != oldest_kept.name));
                 old.extend(newest.is_empty().then_some(*oldest_kept));
             }
@@ -43,20 +43,20 @@ pub(super) fn surplus(entries: &[Entry], keep: usize) -> Vec<String> {
 }
 
 /// The releases of a series that count towards `keep`: they are promoted, and not cut off, shrunk or copies.
-pub(super) fn place_holders<'a>(series: impl Iterator<Item = &'a Entry> + Clone) -> Vec<&'a Entry> {
+pub(super) fn counted_releases<'a>(series: impl Iterator<Item = &'a Entry> + Clone) -> Vec<&'a Entry> {
     // If a smaller dump has been made the latest, it is the measure from then on.
     let accepted =
         series.clone().find(|entry| entry.latest && entry.date.is_some()).map_or(u64::MAX, |latest| latest.entities);
-    let mut holders = Vec::new();
+    let mut counted = Vec::new();
     let mut before = 0;
-    for entry in series.filter(|entry| entry.state == State::Promoted && !entry.copy && !entry.is_cut) {
+    for entry in series.filter(|entry| entry.state == State::Promoted && !entry.copy && !entry.is_cut_off) {
         if entry.date.is_some() {
             if has_shrunk(entry.entities, before.min(accepted)) {
                 continue;
             }
             before = entry.entities;
         }
-        holders.push(entry);
+        counted.push(entry);
     }
-    holders
+    counted
 }

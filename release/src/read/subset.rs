@@ -53,7 +53,7 @@ pub fn choose_entities(parent: &Promoted, choice: Choice, threads: usize, progre
         }
     };
     if ids.count() == 0 {
-        bail!("no entity of {} was chosen. Not found: {}", parent.manifest.name, human::some(unknown.iter()));
+        bail!("no entity of {} was chosen. Not found: {}", parent.manifest.name, human::first_few(unknown.iter()));
     }
     Ok(Chosen { ids, unknown, filters })
 }

@@ -10,7 +10,7 @@ use wikiparq_proto::{Set, Table};
 
 use super::fault::Fault;
 use super::reader::{Reader, Result};
-use super::seen::SeenKeys;
+use super::repeated_names::SeenNames;
 use super::state::{Entity, Statement};
 use crate::rows::Row;
 use crate::truthy::truthy_rank;
@@ -100,7 +100,7 @@ impl Entity<'_, '_> {
 impl Reader<'_> {
     /// Reads a statement as a row. Without a main snak it is unmapped, whole.
     #[inline(never)]
-    fn statement(&mut self, property: &[u8], seen: &mut SeenKeys) -> Result<Option<Statement>> {
+    fn statement(&mut self, property: &[u8], seen: &mut SeenNames) -> Result<Option<Statement>> {
         if self.json.peek() != b'{' {
             return self.unmapped().map(|()| None);
         }
@@ -128,7 +128,7 @@ impl Reader<'_> {
     }
 
     #[inline(always)]
-    fn reference(&mut self, seen: &mut SeenKeys) -> Result {
+    fn reference(&mut self, seen: &mut SeenNames) -> Result {
         if self.at_object()? {
             self.out.open(&reference::ELEMENT);
             members!(self, {
@@ -143,7 +143,7 @@ impl Reader<'_> {
 
     /// Reads a map from property to snaks, as a list.
     #[inline(never)]
-    fn snaks_by_property(&mut self, field: &Field, seen: &mut SeenKeys) -> Result {
+    fn snaks_by_property(&mut self, field: &Field, seen: &mut SeenNames) -> Result {
         let start = self.out.open(field);
         seen.begin_map();
         let mut more = self.enter(b'}')?;

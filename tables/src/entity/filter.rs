@@ -53,7 +53,7 @@ impl Filter {
         };
         Filter {
             builds: Table::ALL.map(|table| plan.builds(table)),
-            needs_rows: Table::ALL.map(|table| plan.builds(table) || plan.builds(plan.with_every_entity(table))),
+            needs_rows: Table::ALL.map(|table| plan.builds(table) || plan.builds(plan.derivation_input(table))),
             languages: Choice::new(&filters.languages),
             sites: Choice::new(&filters.sites),
             properties: Choice::new(&filters.properties),

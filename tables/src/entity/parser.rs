@@ -6,7 +6,7 @@ use super::fault::Fault;
 use super::filter::Filter;
 use super::other_object::OtherObject;
 use super::reader::Reader;
-use super::seen::Seen;
+use super::repeated_names::Seen;
 use super::state::{Entity, Statement};
 use super::unmapped;
 use crate::BadLine;

@@ -6,7 +6,7 @@ use wikiparq_proto::{Set, Table, Tally};
 
 use super::filter::Filter;
 use super::reader::Reader;
-use super::seen::Seen;
+use super::repeated_names::Seen;
 use crate::sort::Run;
 
 /// The entity being read.

@@ -145,7 +145,7 @@ impl<'a> Cursor<'a> {
             }
             // Words are a few escapes each, so the space between them is not worth leaving the loop for.
             if text.get(at) == Some(&b' ') {
-                out.put([b' '], 1);
+                out.put(*b" ", 1);
                 at += 1;
             }
         }

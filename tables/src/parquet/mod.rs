@@ -1,6 +1,6 @@
 //! Packed rows to Parquet, and back.
 
-mod message;
+mod file_schema;
 mod read;
 mod write;
 

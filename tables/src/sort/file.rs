@@ -29,7 +29,7 @@ impl Codec {
     fn encoder(&mut self, table: Table) -> Result<&mut Encoder> {
         Ok(match self.encoders.entry(table) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Encoder::for_partitions(table.columns())?),
+            Entry::Vacant(entry) => entry.insert(Encoder::for_scratch(table.columns())?),
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use wikiparq_backend::in_parallel;
-use wikiparq_proto::tables::{claim, reference_to, term};
+use wikiparq_proto::tables::{claim, claim_ref, term};
 use wikiparq_proto::{Assignment, Part, Record, Set, Stage, Step, Table, UNSPLIT};
 use wikiparq_release::{Result, StoredFile};
 use wikiparq_tables::Flusher;
@@ -29,7 +29,7 @@ pub(super) fn prepare(context: &Context) -> Result<Output> {
     if table == Table::ClaimsLabels {
         let mut labels = Vec::new();
         for &set in context.plan.sets() {
-            labels.append(&mut parts_of(set, context.plan.with_every_entity(Table::Labels))?);
+            labels.append(&mut parts_of(set, context.plan.derivation_input(Table::Labels))?);
         }
         labels.sort_by(|a, b| a.key.cmp(&b.key));
         let ranges = parts_of(set, Table::Refs)?;
@@ -126,7 +126,7 @@ fn join(context: &Context, assignment: &Assignment, files: &mut RunFiles) -> Res
             &**store,
             Stage::of(set, Table::Refs, Step::Seal),
             part,
-            reference_to::COLUMNS,
+            claim_ref::COLUMNS,
             &IdRange::default(),
             &mut |bundle| named.refs.add_refs(bundle),
         )?;

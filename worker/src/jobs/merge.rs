@@ -2,7 +2,7 @@
 
 use wikiparq_proto::{Assignment, Set, Stage, Step, Table};
 use wikiparq_release::{ReleaseError, Result};
-use wikiparq_tables::repeats::Superseded;
+use wikiparq_tables::repeated_ids::Superseded;
 use wikiparq_tables::sort::{BlockBuilder, BlockRows};
 
 use super::sidecars;

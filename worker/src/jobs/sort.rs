@@ -6,7 +6,7 @@ use wikiparq_proto::tables::unmapped;
 use wikiparq_proto::{Merge, Part, Record, Table, Tallies};
 use wikiparq_release::{Hashed, Result};
 use wikiparq_tables::parquet::{Encoder, Writer};
-use wikiparq_tables::repeats::RepeatResolver;
+use wikiparq_tables::repeated_ids::RepeatResolver;
 use wikiparq_tables::rows::Bundle;
 use wikiparq_tables::sort::Distinct;
 use wikiparq_tables::{Error as TableError, general_path};
@@ -71,9 +71,9 @@ impl Sorter<'_> {
                 let mut winners = 0;
                 self.merger.run(merge, |bundle| {
                     winners += 1;
-                    resolver.push(bundle, |loser| {
+                    resolver.push(bundle, |superseded| {
                         winners -= 1;
-                        write(loser)
+                        write(superseded)
                     })
                 })?;
                 self.tallies.add(&resolver.tallies.to_vec());

@@ -3,7 +3,6 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::http::HttpRequest;
@@ -15,13 +14,11 @@ use bytes::Bytes;
 use md5::{Digest, Md5};
 
 use super::client::{Clients, FROM_ENVIRONMENT, Fault, time_for};
-use crate::retry::Patience;
+use crate::retry;
 use crate::store::contract::check_path;
-use crate::telemetry::metrics::{Operation, Service, count_bytes, count_request};
+use crate::telemetry::metrics::{Operation, count_bytes, count_request};
 use crate::{runtime, unavailable, with_causes};
 
-/// How long a request is retried. After that it fails, and its whole job is retried.
-const PATIENCE: Patience = Patience::lasting(Service::Store, Duration::from_secs(60), Duration::from_secs(3));
 /// The largest sizes assumed for a listing and for a file that is read whole. They set those requests' time limits.
 pub(super) const PAGE_BYTES: u64 = 512 << 10;
 const WHOLE_FILE_BYTES: u64 = 32 << 20;
@@ -60,7 +57,7 @@ impl S3 {
             let result = tokio::time::timeout(time_for(bytes), attempt(client.clone())).await;
             self.clients.judge(&self.bucket, &client, result.unwrap_or_else(|_| Err(unavailable("timed out").into())))
         };
-        PATIENCE.retry_io(|| format!("s3://{}/{key}", self.bucket), timed).await
+        retry::STORE.retry_io(|| format!("s3://{}/{key}", self.bucket), timed).await
     }
 
     pub(super) async fn get(self, path: String, range: Option<Range<u64>>) -> io::Result<Bytes> {

@@ -15,7 +15,7 @@ use crate::telemetry::metrics::{Operation, count_bytes};
 use crate::{runtime, unavailable};
 
 /// Every upload part but the last has exactly this size, which some stores require. 10,000 of them hold 167 GB.
-const PART_BYTES: usize = 16 << 20;
+const UPLOAD_PART_BYTES: usize = 16 << 20;
 /// The metadata key of a random token, by which an upload recognises the object that it wrote.
 const TOKEN: &str = "wikiparq-upload";
 
@@ -82,10 +82,10 @@ impl Upload {
 
 impl Write for Upload {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.buffer.len() == PART_BYTES {
+        if self.buffer.len() == UPLOAD_PART_BYTES {
             self.send_part()?;
         }
-        let count = bytes.len().min(PART_BYTES - self.buffer.len());
+        let count = bytes.len().min(UPLOAD_PART_BYTES - self.buffer.len());
         self.buffer.extend_from_slice(&bytes[..count]);
         Ok(count)
     }

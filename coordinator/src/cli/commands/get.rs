@@ -44,7 +44,7 @@ impl Get {
         out.write_all(text.as_bytes())?;
         if !missing.is_empty() {
             let copy = if promoted.manifest.is_partial_copy { "this partial copy of " } else { "" };
-            bail!("not found in {copy}{}: {}", promoted.manifest.name, human::some(missing));
+            bail!("not found in {copy}{}: {}", promoted.manifest.name, human::first_few(missing));
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use wikiparq_proto::Layout;
 
 use crate::cli::console::Console;
 use crate::cli::output::Output;
-use crate::hub::{self, Destination};
+use crate::hub::{self, Account, Destination};
 
 /// Push a release to the Hugging Face Hub, as one dataset per set and table. The token is HF_TOKEN
 #[derive(Args)]
@@ -32,7 +32,14 @@ impl Publish {
                 written = writeln!(out, "{dataset}: {outcome}")
             }
         };
-        hub::publish(&promoted, &HFClient::new()?, &self.to, self.dry_run, console.progress(), report)?;
+        hub::publish(
+            &promoted,
+            &Account { client: HFClient::new()?, token: token() },
+            &self.to,
+            self.dry_run,
+            console.progress(),
+            report,
+        )?;
         Ok(written?)
     }
 }
@@ -43,4 +50,15 @@ fn destination(text: &str) -> Result<Destination, &'static str> {
     parts
         .map(|(owner, prefix)| Destination { owner: owner.to_owned(), prefix: prefix.to_owned() })
         .ok_or("give OWNER/PREFIX, in letters, digits, `.`, `_` and `-`")
+}
+
+/// The user's token, from where the Hub's own tools keep it.
+fn token() -> Option<String> {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let in_file = || {
+        std::fs::read_to_string(variable("HF_TOKEN_PATH").map_or_else(|| hf_hub::hf_home().join("token"), Into::into))
+    };
+    let token =
+        variable("HF_TOKEN").or_else(|| in_file().ok()).filter(|_| variable("HF_HUB_DISABLE_IMPLICIT_TOKEN").is_none());
+    token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty())
 }

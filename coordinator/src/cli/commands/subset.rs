@@ -8,7 +8,7 @@ use clap::Args;
 use itertools::Itertools;
 use wikiparq_release::human;
 use wikiparq_release::read::Choice;
-use wikiparq_release::typed::read_ids;
+use wikiparq_release::user_input::read_ids;
 
 use crate::SubsetRequest;
 use crate::cli::console::Console;
@@ -60,7 +60,7 @@ impl Subset {
             Ok(outcome)
         })?;
         if let Some((parent, ids)) = not_found {
-            writeln!(out, "Not found in {parent} ({}): {}", human::count(ids.count()), human::some(ids.iter()))?;
+            writeln!(out, "Not found in {parent} ({}): {}", human::count(ids.count()), human::first_few(ids.iter()))?;
         }
         Ok(())
     }

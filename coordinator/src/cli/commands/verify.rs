@@ -29,7 +29,7 @@ impl Verify {
             writeln!(out, "{path}: {fault}")?;
         }
         if !bad_files.is_empty() {
-            bail!("{name} has bad files: {}", human::some(bad_files.iter().map(|bad| &bad.path)));
+            bail!("{name} has bad files: {}", human::first_few(bad_files.iter().map(|bad| &bad.path)));
         }
         let files = &promoted.manifest.files;
         let rows = human::counted(files.iter().map(|file| file.rows).sum::<u64>(), "row");

@@ -6,8 +6,8 @@
 mod feeder;
 mod fetch;
 mod ingest;
-pub(crate) mod mend;
 mod pieces;
+pub(crate) mod refetch;
 mod upload;
 mod window;
 

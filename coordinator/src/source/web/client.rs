@@ -6,16 +6,17 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, Response};
 use reqwest::header::{HeaderName, RANGE, RETRY_AFTER};
 use url::Url;
-use wikiparq_backend::retry::{Limit, Patience, Verdict};
+use wikiparq_backend::retry::{Limit, RetryPolicy, Verdict};
 use wikiparq_backend::telemetry::metrics::Service;
 use wikiparq_backend::{in_parallel, with_causes};
 
 /// How requests are retried. The limit counts the attempts in a row that fail without bringing a byte.
-const PATIENCE: Patience = Patience {
+const RETRIES: RetryPolicy = RetryPolicy {
     service: Some(Service::Source),
     first_pause: Duration::from_millis(250),
     longest_pause: Duration::from_secs(30),
@@ -79,8 +80,10 @@ fn retry_after(response: &Response) -> Option<Duration> {
 impl Web {
     /// `contact` tells the site's operators how to reach the user.
     pub(crate) fn new(contact: Option<&str>) -> Result<Web> {
-        let contact =
-            contact.filter(|contact| !contact.is_empty()).map(|contact| format!("{contact}; ")).unwrap_or_default();
+        // It stands in a header's comment, so all that could end that is percent-encoded.
+        const UNSAFE: &AsciiSet = &CONTROLS.add(b'(').add(b')').add(b'\\');
+        let contact = contact.map(str::trim).filter(|contact| !contact.is_empty());
+        let contact = contact.map(|contact| format!("{}; ", utf8_percent_encode(contact, UNSAFE))).unwrap_or_default();
         let version = env!("CARGO_PKG_VERSION");
         let agent = format!("wikiparq/{version} ({contact}converts Wikidata dumps to Parquet; at most 3 connections)");
         // The blocking client's timeout applies to each read, so it notices a stall without limiting a download.
@@ -118,13 +121,13 @@ impl Web {
     }
 
     /// Runs `attempt` until it succeeds or fails for good. A missing file is `None`.
-    fn patiently<T>(&self, url: &Url, attempt: impl FnMut() -> Result<T, Fault>) -> Result<Option<T>> {
-        let patience = if self.is_hasty { Patience { limit: Limit::Retries(1), ..PATIENCE } } else { PATIENCE };
+    fn retry_optional<T>(&self, url: &Url, attempt: impl FnMut() -> Result<T, Fault>) -> Result<Option<T>> {
+        let policy = if self.is_hasty { RetryPolicy { limit: Limit::Retries(1), ..RETRIES } } else { RETRIES };
         let judge = |fault: &Fault| match *fault {
-            Fault::Passing(_, asked) if !self.is_hasty || asked < Some(HASTY_TIMEOUT) => Verdict::Passing(asked),
+            Fault::Passing(_, asked) if !self.is_hasty || asked < Some(HASTY_TIMEOUT) => Verdict::Transient(asked),
             _ => Verdict::Final,
         };
-        match patience.retry_blocking(|| public(url), judge, attempt) {
+        match policy.retry_blocking(|| public(url), judge, attempt) {
             Ok(value) => Ok(Some(value)),
             Err(Fault::Missing) => Ok(None),
             Err(Fault::Final(error)) => Err(error.context(public(url))),
@@ -133,8 +136,8 @@ impl Web {
     }
 
     /// Runs `attempt` until it succeeds or fails for good, for a file that must exist.
-    pub(super) fn insistently<T>(&self, url: &Url, attempt: impl FnMut() -> Result<T, Fault>) -> Result<T> {
-        self.patiently(url, attempt)?.ok_or_else(|| anyhow!("{}: 404 Not Found", public(url)))
+    pub(super) fn retry_required<T>(&self, url: &Url, attempt: impl FnMut() -> Result<T, Fault>) -> Result<T> {
+        self.retry_optional(url, attempt)?.ok_or_else(|| anyhow!("{}: 404 Not Found", public(url)))
     }
 
     pub(super) fn get(&self, url: &Url, range: Option<Range<u64>>) -> Result<Response, Fault> {
@@ -159,7 +162,7 @@ impl Web {
 
     /// A small text file, if it exists.
     pub(super) fn text(&self, url: &Url) -> Result<Option<String>> {
-        self.patiently(url, || {
+        self.retry_optional(url, || {
             let mut bytes = Vec::new();
             self.get(url, None)?.take(MAX_TEXT).read_to_end(&mut bytes)?;
             Ok(String::from_utf8_lossy(&bytes).into_owned())
@@ -168,6 +171,6 @@ impl Web {
 
     /// A whole file, from its start.
     pub(crate) fn open(&self, url: &Url) -> Result<Response> {
-        self.insistently(url, || self.get(url, None))
+        self.retry_required(url, || self.get(url, None))
     }
 }

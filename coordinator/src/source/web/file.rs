@@ -50,7 +50,7 @@ fn size_of(response: &Response) -> Option<u64> {
 impl RemoteFile {
     /// Asks for a file's first bytes.
     pub(crate) fn probe(web: &Web, url: &Url, length: u64) -> Result<(RemoteFile, Bytes)> {
-        web.insistently(url, || {
+        web.retry_required(url, || {
             let response = match web.get(url, Some(0..length)) {
                 Err(Fault::OutOfRange) => web.get(url, None)?,
                 other => other?,
@@ -130,7 +130,7 @@ impl<'a> Connection<'a> {
         let length = (range.end - range.start) as usize;
         let mut bytes = Vec::with_capacity(length);
         while bytes.len() < length {
-            let goes_on = file.web.insistently(&file.url, || {
+            let goes_on = file.web.retry_required(&file.url, || {
                 let before = bytes.len();
                 match self.append(range.start + before as u64..range.end, &mut bytes, &is_wanted) {
                     Err(Fault::Passing(..)) if bytes.len() > before && file.serves_ranges => Ok(true),

@@ -85,6 +85,6 @@ impl Case {
 
 /// The Parquet files that readers see.
 pub(super) fn parts_among(files: &Files) -> Files {
-    let is_published = |path: &str| Layout::new(NAME).unwrap().relative(path).is_some() && Layout::is_part(path);
-    files.iter().filter(|(path, _)| is_published(path)).map(|(path, bytes)| (path.clone(), bytes.clone())).collect()
+    let is_release_part = |path: &str| Layout::new(NAME).unwrap().relative(path).is_some() && Layout::is_part(path);
+    files.iter().filter(|(path, _)| is_release_part(path)).map(|(path, bytes)| (path.clone(), bytes.clone())).collect()
 }

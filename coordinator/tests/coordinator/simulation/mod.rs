@@ -18,7 +18,7 @@ use wikiparq::driver::{Driver, Ending};
 use wikiparq::planner::Goal;
 use wikiparq_backend::queue::Queue;
 use wikiparq_proto::{Job, LATEST, Message, Plan, Set, checksummed};
-use wikiparq_release::{Access, Pointer, Release, promote};
+use wikiparq_release::{Access, LatestUpdate, Release, promote};
 use wikiparq_worker::{Attempt, Worker};
 
 use self::cases::{CASES, Case, DUMP, parts_among};
@@ -203,7 +203,7 @@ impl Simulation {
         };
         if let Some(ending) = driver.advance()? {
             if matches!(ending, Ending::Reached) && *goal == Goal::Release {
-                promote(&self.release, &self.plan, driver.ledger(), Pointer::Leave)?;
+                promote(&self.release, &self.plan, driver.ledger(), LatestUpdate::IfUnfinished)?;
                 self.tell("a coordinator has promoted the release".into());
             }
             return Ok(Some(ending));
@@ -221,7 +221,7 @@ impl Simulation {
         if *silent_turns >= LIST_AFTER && driver.refresh()? {
             *silent_turns = 0;
         } else if *silent_turns >= RESEND_AFTER && has_broker && queue.depth()?.ready == 0 {
-            self.tell("a coordinator publishes its jobs again".into());
+            self.tell("a coordinator sends its jobs again".into());
             driver.start_over()?;
             *silent_turns = 0;
         }

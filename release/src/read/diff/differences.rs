@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use itertools::Itertools;
 use wikiparq_proto::Table;
-use wikiparq_tables::changes::{Change, ChangeKind};
+use wikiparq_tables::diff_file::{Change, ChangeKind};
 
 /// Just below a size at which the map would double. This many ids take about 130 MB.
 const MAX_IDS: usize = 900_000;

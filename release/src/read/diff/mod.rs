@@ -16,7 +16,7 @@ use wikiparq_backend::in_parallel;
 use wikiparq_proto::checksummed::checksum;
 use wikiparq_proto::manifest::File;
 use wikiparq_proto::{Set, Table};
-use wikiparq_tables::changes::ChangeKind;
+use wikiparq_tables::diff_file::ChangeKind;
 use wikiparq_tables::parquet::{IdRange, Sparse, Wanted};
 
 use self::differences::Differences;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use wikiparq_backend::store::{Folder, optional};
-use wikiparq_tables::changes::{Change, ChangeWriter, holds_changes};
+use wikiparq_tables::diff_file::{Change, ChangeWriter, holds_changes};
 
 use crate::StoredFile;
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use wikiparq_proto::manifest::{File, Manifest};
 use wikiparq_proto::{Filters, Set, Split, Table};
 
-use crate::typed::read_keys_of;
+use crate::user_input::read_keys_of;
 
 /// The files to download. An empty list leaves out nothing.
 #[derive(Clone, Default)]

@@ -19,9 +19,9 @@ pub(super) struct Found<'a>(pub(super) BTreeMap<String, Vec<(&'a File, Vec<u8>)>
 impl<'a> Found<'a> {
     /// An id's rows in a table, each with its key.
     pub(super) fn rows(&self, id: &str, table: Table) -> impl Iterator<Item = (&'a str, Row<'_>)> {
-        let blocks = self.0.get(id).into_iter().flatten().filter(move |(file, _)| file.table == table);
-        blocks.flat_map(|(file, block)| {
-            bundles(block).flat_map(|bundle| bundle.rows()).map(|row| (file.key.as_str(), row))
+        let hits = self.0.get(id).into_iter().flatten().filter(move |(file, _)| file.table == table);
+        hits.flat_map(|(file, bytes)| {
+            bundles(bytes).flat_map(|bundle| bundle.rows()).map(|row| (file.key.as_str(), row))
         })
     }
 }
@@ -46,9 +46,9 @@ impl<'a> Finder<'a> {
             let mut hits = Vec::new();
             self.promoted.file(file).look_up(|reader| {
                 reader.scan(file.table.columns(), &ids, &mut |bundle: Bundle| {
-                    let mut block = Vec::new();
-                    bundle.append_to(&mut block);
-                    hits.push((bundle.id_text(), (file, block)));
+                    let mut bytes = Vec::new();
+                    bundle.append_to(&mut bytes);
+                    hits.push((bundle.id_text(), (file, bytes)));
                     Ok(())
                 })
             })?;

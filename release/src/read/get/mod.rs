@@ -12,7 +12,7 @@ use wikiparq_proto::{Set, Split, Table};
 
 use self::finder::{Finder, Found};
 use crate::Promoted;
-use crate::typed::{normal_id, read_keys_of};
+use crate::user_input::{normal_id, read_keys_of};
 
 /// The answer to a look-up, in the order of the ids that were asked for.
 pub struct Entities<T> {

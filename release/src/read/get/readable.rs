@@ -29,7 +29,7 @@ impl<'a> Names<'a> {
     ) -> Result<Names<'a>> {
         let mut refs = Refs::default();
         let claims = entities.0.values().flatten().filter(|(file, _)| file.table == Table::Claims);
-        claims.flat_map(|(_, block)| bundles(block)).for_each(|bundle| refs.add_claims(bundle));
+        claims.flat_map(|(_, bytes)| bundles(bytes)).for_each(|bundle| refs.add_claims(bundle));
         let ids = refs
             .ids()
             .map(String::from_utf8_lossy)

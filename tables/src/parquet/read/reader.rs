@@ -17,7 +17,7 @@ use wikiparq_proto::schema::{Columns, Kind};
 use super::arrays::{Packable, text_column};
 use super::file_bytes::{FileBytes, ReadAt};
 use super::wanted::Wanted;
-use crate::parquet::message::leaf_paths;
+use crate::parquet::file_schema::leaf_paths;
 use crate::rows::{Bundle, Packer};
 use crate::{Error, Result};
 
@@ -138,7 +138,7 @@ impl Reader {
             let batch = batch?;
             let ids = text_column(&batch, id_name)?;
             let fields = Packable::new(&batch, columns, &[id_name], "");
-            for (id, rows) in runs_of(&ids, 0..ids.len()).filter(|(id, _)| wanted.contains(id)) {
+            for (id, rows) in stretches_by_id(&ids, 0..ids.len()).filter(|(id, _)| wanted.contains(id)) {
                 packed.truncate(0);
                 for row in rows.clone() {
                     fields.pack(row, &mut packed, &mut foreign);
@@ -185,7 +185,7 @@ impl Reader {
                 for start in (0..ids.len()).step_by(STRETCH_ROWS) {
                     let stretch = start..ids.len().min(start + STRETCH_ROWS);
                     if wanted.overlaps(id_at(&ids, start), id_at(&ids, stretch.end - 1)) {
-                        let found = runs_of(&ids, stretch).filter(|(id, _)| wanted.contains(id));
+                        let found = stretches_by_id(&ids, stretch).filter(|(id, _)| wanted.contains(id));
                         rows.extend(found.map(|(_, rows)| seen + rows.start..seen + rows.end));
                     }
                 }
@@ -259,7 +259,7 @@ fn id_at(ids: &StringArray, row: usize) -> &[u8] {
 }
 
 /// Each stretch of equal ids among some rows.
-fn runs_of(ids: &StringArray, mut rows: Range<usize>) -> impl Iterator<Item = (&[u8], Range<usize>)> {
+fn stretches_by_id(ids: &StringArray, mut rows: Range<usize>) -> impl Iterator<Item = (&[u8], Range<usize>)> {
     std::iter::from_fn(move || {
         let first = (!rows.is_empty()).then(|| id_at(ids, rows.start))?;
         let end = (rows.start + 1..rows.end).find(|&row| id_at(ids, row) != first).unwrap_or(rows.end);

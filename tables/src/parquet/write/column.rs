@@ -11,8 +11,8 @@ use parquet::schema::types::ColumnDescPtr;
 use wikiparq_proto::schema::{Field, Kind};
 
 use super::bounds::Bounds;
-use super::hybrid;
-use super::page::{Body, Compression, MAX_HEADER, Page};
+use super::page_bytes::{Body, Compression, MAX_HEADER, Page};
+use super::rle_bitpack;
 use crate::Result;
 use crate::compressor::Effort;
 use crate::rows::Interner;
@@ -149,10 +149,10 @@ impl Column {
             return Effort::Quick;
         }
         // Whole bytes waste bits, but zstd then sees what repeats, and more than wins them back.
-        let needed = hybrid::bit_width(self.dictionary.len() as u32 - 1).max(1);
+        let needed = rle_bitpack::bit_width(self.dictionary.len() as u32 - 1).max(1);
         let width = if needed <= 4 { needed.next_power_of_two() } else { needed.next_multiple_of(8) };
         out.push(width as u8);
-        hybrid::encode(&self.open.indexes, width, out);
+        rle_bitpack::encode(&self.open.indexes, width, out);
         // Queries filter, join and group by text outside lists, and spend much of their time unpacking it.
         if is_text(self.field.kind) && self.descriptor.max_rep_level() == 0 { Effort::Light } else { Effort::Thorough }
     }
@@ -193,7 +193,7 @@ impl Column {
         let mut uncompressed = self.pages.iter().map(|page| page.body.length).sum();
         let mut codec = Codec::UNCOMPRESSED;
         if compression.applies_to(uncompressed) {
-            self.pages.iter_mut().try_for_each(|page| compression.catch_up(&mut page.body))?;
+            self.pages.iter_mut().try_for_each(|page| compression.compress_deferred(&mut page.body))?;
             codec = Codec::ZSTD(Default::default());
         }
         let mut chunk = Vec::with_capacity(self.pages.iter().map(|page| MAX_HEADER + page.stored().len()).sum());

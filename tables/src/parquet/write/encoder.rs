@@ -12,11 +12,11 @@ use wikiparq_proto::tables::claim_label;
 
 use super::batch::Batch;
 use super::column::Column;
-use super::hybrid::{bit_width, encode_levels};
 use super::levels::{self, Definition, Entry, Repetition};
-use super::page::{Body, Compression};
+use super::page_bytes::{Body, Compression};
+use super::rle_bitpack::{bit_width, encode_levels};
 use crate::Result;
-use crate::parquet::message::message;
+use crate::parquet::file_schema::message;
 use crate::rows::Bundle;
 use crate::rows::tree::{ROOT, Tree};
 
@@ -28,11 +28,11 @@ const VECTOR_ROWS: usize = 2048;
 /// This many rows of claims, and the places of their values, fit in a core's cache.
 const BATCH_ROWS: usize = 512;
 /// DuckDB's row group size. The bound on bytes keeps long rows from making a row group that readers cannot hold.
-const GROUP_ROWS: usize = 122_880;
-const GROUP_BYTES: usize = 64 << 20;
+const ROW_GROUP_ROWS: usize = 122_880;
+const ROW_GROUP_BYTES: usize = 64 << 20;
 /// Column chunks up to these sizes are not compressed. A partition job's file is read once, so its size matters less.
-const SMALL_CHUNK: usize = 256;
-const SMALL_PARTITION_CHUNK: usize = 8 << 10;
+const SMALL_COLUMN_CHUNK: usize = 256;
+const SMALL_SCRATCH_COLUMN_CHUNK: usize = 8 << 10;
 
 /// Holds the open row group of one table. It can serve many files in turn, which spares small ones its set-up.
 pub struct Encoder {
@@ -61,11 +61,11 @@ type EmptyPages = Vec<(u32, Body)>;
 impl Encoder {
     /// An encoder for files with these columns.
     pub fn new(columns: Columns) -> Result<Encoder> {
-        Encoder::with(columns, Compression::new(SMALL_CHUNK))
+        Encoder::with(columns, Compression::new(SMALL_COLUMN_CHUNK))
     }
 
-    pub(crate) fn for_partitions(columns: Columns) -> Result<Encoder> {
-        Encoder::with(columns, Compression::new(SMALL_PARTITION_CHUNK))
+    pub(crate) fn for_scratch(columns: Columns) -> Result<Encoder> {
+        Encoder::with(columns, Compression::new(SMALL_SCRATCH_COLUMN_CHUNK))
     }
 
     fn with(columns: Columns, compression: Compression) -> Result<Encoder> {
@@ -120,7 +120,7 @@ impl Encoder {
 
     #[inline]
     pub(super) fn is_full(&self) -> bool {
-        self.row_group_rows >= GROUP_ROWS || self.row_group_bytes >= GROUP_BYTES
+        self.row_group_rows >= ROW_GROUP_ROWS || self.row_group_bytes >= ROW_GROUP_BYTES
     }
 
     fn end_page(&mut self) -> Result<()> {
@@ -138,11 +138,11 @@ impl Encoder {
     pub(super) fn end_row_group<W: Write + Send>(&mut self, file: &mut SerializedFileWriter<W>) -> Result<()> {
         self.end_page()?;
         if self.row_group_rows > 0 {
-            let mut group = file.next_row_group()?;
+            let mut row_group = file.next_row_group()?;
             for column in self.pages.columns.iter_mut().flatten() {
-                column.close(&mut group, &mut self.pages.compression, &mut self.pages.buffer)?;
+                column.close(&mut row_group, &mut self.pages.compression, &mut self.pages.buffer)?;
             }
-            group.close()?;
+            row_group.close()?;
         }
         self.row_group_rows = 0;
         self.row_group_bytes = 0;

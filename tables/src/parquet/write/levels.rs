@@ -3,7 +3,7 @@
 //! Every column under one list has the same *slots*: one per element, and one for each absent list. So the work for a
 //! field is a copy of its parent's levels and an increment for each value that it has. A null costs nothing more.
 
-use super::hybrid::encode_levels;
+use super::rle_bitpack::encode_levels;
 
 /// One non-null value, or one element of a list, which may be null.
 #[derive(Clone, Copy)]

@@ -7,9 +7,9 @@ mod batch;
 mod bounds;
 mod column;
 mod encoder;
-mod hybrid;
 mod levels;
-mod page;
+mod page_bytes;
+mod rle_bitpack;
 mod writer;
 
 pub use encoder::Encoder;

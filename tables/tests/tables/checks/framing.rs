@@ -16,8 +16,8 @@ pub(crate) fn check(source: &[u8], step: usize) {
     let Ok(form) = sniff(source) else { return };
     _ = text(source, form).and_then(read_all);
     let whole = Chunk::whole(source, form.compression).and_then(read_all);
-    let is_cut_short = whole.as_ref().is_ok_and(|whole| whole.len() as u64 == MAX_TEXT);
-    if source.is_empty() || is_cut_short || form.compression == Compression::Zstd {
+    let is_cut_off = whole.as_ref().is_ok_and(|whole| whole.len() as u64 == MAX_TEXT);
+    if source.is_empty() || is_cut_off || form.compression == Compression::Zstd {
         return;
     }
     if form.compression == Compression::Gzip

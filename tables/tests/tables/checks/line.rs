@@ -25,7 +25,11 @@ pub(crate) fn check(text: &[u8]) {
         match parser.line(line, &mut run) {
             Ok(()) => assert!(is_json(line), "it took what is not JSON: {}", line.escape_ascii()),
             Err(bad) => {
-                let may_be_json = bad.is_limit || bad.cause == "an entity has no id";
+                // An API reply may hold something that is no entity.
+                let may_be_json = bad.is_limit
+                    || bad.cause.starts_with("an entity has no id")
+                    || bad.cause.contains("from the API")
+                    || line.windows(10).any(|name| name == b"\"entities\"");
                 assert!(may_be_json || !is_json(line), "it refused JSON ({bad:?}): {}", line.escape_ascii());
                 assert!(bad.at <= line.len());
                 parser.keep_bad_line(line, &mut run);

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use parquet::basic::{Encoding, PageType};
 
-use super::hybrid::write_varint;
+use super::rle_bitpack::write_varint;
 use crate::Result;
 use crate::compressor::{Compressor, Effort};
 
@@ -47,7 +47,7 @@ impl Compression {
     }
 
     /// Compresses a small body that [`Compression::body`] left uncompressed.
-    pub(super) fn catch_up(&mut self, body: &mut Body) -> Result<()> {
+    pub(super) fn compress_deferred(&mut self, body: &mut Body) -> Result<()> {
         if !self.applies_to(body.length) {
             body.stored = Bytes::copy_from_slice(self.compressor.compress(&body.stored, Effort::Light)?);
         }

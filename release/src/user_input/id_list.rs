@@ -27,7 +27,7 @@ impl Row {
         self.0.get(column).unwrap_or_default()
     }
 
-    fn is_hashed(&self) -> bool {
+    fn starts_with_hash(&self) -> bool {
         self.cell(0).starts_with('#')
     }
 
@@ -76,8 +76,8 @@ fn rows(file: impl Read) -> Result<impl Iterator<Item = Result<Row>>> {
 fn ids_in(mut rest: impl Iterator<Item = Result<Row>>) -> Result<Selection> {
     let rows: Vec<Row> = rest.by_ref().take(HEAD_ROWS).try_collect()?;
     // A row that starts with `#` is a comment, or has such a label. So it has no say in where the ids are.
-    let others_have_ids = rows.iter().any(|row| !row.is_hashed() && row.has_id());
-    let is_comment = |row: &Row| row.is_hashed() && (others_have_ids || !row.has_id());
+    let others_have_ids = rows.iter().any(|row| !row.starts_with_hash() && row.has_id());
+    let is_comment = |row: &Row| row.starts_with_hash() && (others_have_ids || !row.has_id());
     let (hashed, rows): (Vec<_>, Vec<_>) = rows.into_iter().partition(is_comment);
     let mut rest = rest.peekable();
     let (header, body) = rows.split_at(rows.iter().position(Row::has_id).unwrap_or(rows.len()));

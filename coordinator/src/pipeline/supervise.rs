@@ -19,8 +19,8 @@ use crate::source::{BadDownload, SourceHandle};
 use crate::{Coordinator, Outcome};
 
 impl Coordinator<'_> {
-    pub(super) fn carry_out(&self, plan: Plan, goal: Goal, source: &SourceHandle) -> Result<Outcome> {
-        let plan = self.fit(plan);
+    pub(super) fn supervise(&self, plan: Plan, goal: Goal, source: &SourceHandle) -> Result<Outcome> {
+        let plan = self.adapt_plan(plan);
         let release = self.fenced(&plan)?;
         let _span = info_span!("release", release = plan.name).entered();
         if release.plan().ok().flatten().as_ref() != Some(&plan) {
@@ -42,7 +42,7 @@ impl Coordinator<'_> {
             }
         });
         result.map_err(|error| {
-            if let Err(unrecorded) = record_failure(&invocation, &release, &error) {
+            if let Err(unrecorded) = store_failure(&invocation, &release, &error) {
                 warn!("the failure could not be recorded: {unrecorded:#}");
             }
             anyhow!("{error:#}\n{}", self.advice(&plan, &error))
@@ -66,7 +66,7 @@ impl Coordinator<'_> {
 }
 
 /// Drops the release's queued jobs, and leaves the cause for `status`.
-fn record_failure(invocation: &Invocation, release: &Release, error: &anyhow::Error) -> Result<()> {
+fn store_failure(invocation: &Invocation, release: &Release, error: &anyhow::Error) -> Result<()> {
     let Some(plan) = release.plan()?.filter(|plan| !plan.cancelled) else { return Ok(()) };
     if Promoted::find(release)?.is_some() {
         return Ok(());

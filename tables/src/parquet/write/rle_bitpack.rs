@@ -1,7 +1,7 @@
 //! Parquet's RLE and bit-packing hybrid, for levels and dictionary indexes.
 
 /// Values are packed eight at a time.
-const GROUP: usize = 8;
+const PACK: usize = 8;
 /// Values are bit-packed this many at a time, unless they are all equal. DuckDB unpacks such stretches faster than
 /// ragged or endless ones, and zstd takes care of the shorter repeats.
 const STRETCH: usize = 256;
@@ -14,58 +14,58 @@ pub(super) fn bit_width(max: u32) -> u32 {
 /// Appends `values`. Above 8, `width` must be a multiple of 8.
 pub(super) fn encode<T: Copy + Eq + Default + Into<u32>>(mut values: &[T], width: u32, out: &mut Vec<u8>) {
     while let Some(&first) = values.first() {
-        let run = run_length(values, first);
+        let repeats = repeat_length(values, first);
         let stretch = values.len().min(STRETCH);
-        if run >= stretch {
-            write_varint(run << 1, out);
+        if repeats >= stretch {
+            write_varint(repeats << 1, out);
             out.extend_from_slice(&first.into().to_le_bytes()[..width.div_ceil(8) as usize]);
         } else {
             pack(&values[..stretch], width, out);
         }
-        values = &values[run.max(stretch)..];
+        values = &values[repeats.max(stretch)..];
     }
 }
 
 /// How many values equal `first`, before one that does not.
 #[inline(always)]
-fn run_length<T: Copy + Eq>(values: &[T], first: T) -> usize {
-    let (groups, _) = values.as_chunks::<GROUP>();
-    let whole = groups.iter().take_while(|&&group| group == [first; GROUP]).count() * GROUP;
+fn repeat_length<T: Copy + Eq>(values: &[T], first: T) -> usize {
+    let (packs, _) = values.as_chunks::<PACK>();
+    let whole = packs.iter().take_while(|&&pack| pack == [first; PACK]).count() * PACK;
     whole + values[whole..].iter().take_while(|&&value| value == first).count()
 }
 
 fn pack<T: Copy + Default + Into<u32>>(values: &[T], width: u32, out: &mut Vec<u8>) {
-    write_varint(values.len().div_ceil(GROUP) << 1 | 1, out);
-    let (groups, rest) = values.as_chunks::<GROUP>();
+    write_varint(values.len().div_ceil(PACK) << 1 | 1, out);
+    let (packs, rest) = values.as_chunks::<PACK>();
     let padded = std::array::from_fn(|index| rest.get(index).copied().unwrap_or_default());
-    let pack_groups = |groups: &[[T; GROUP]], out: &mut Vec<u8>| match width {
-        1 => pack_bits::<T, 1>(groups, out),
-        2 => pack_bits::<T, 2>(groups, out),
-        3 => pack_bits::<T, 3>(groups, out),
-        4 => pack_bits::<T, 4>(groups, out),
-        8 => pack_bytes::<T, 1>(groups, out),
-        16 => pack_bytes::<T, 2>(groups, out),
-        24 => pack_bytes::<T, 3>(groups, out),
+    let pack_groups = |packs: &[[T; PACK]], out: &mut Vec<u8>| match width {
+        1 => pack_bits::<T, 1>(packs, out),
+        2 => pack_bits::<T, 2>(packs, out),
+        3 => pack_bits::<T, 3>(packs, out),
+        4 => pack_bits::<T, 4>(packs, out),
+        8 => pack_bytes::<T, 1>(packs, out),
+        16 => pack_bytes::<T, 2>(packs, out),
+        24 => pack_bytes::<T, 3>(packs, out),
         _ => unreachable!("levels take up to 4 bits, and indexes whole bytes above that"),
     };
-    pack_groups(groups, out);
+    pack_groups(packs, out);
     if !rest.is_empty() {
         pack_groups(&[padded], out);
     }
 }
 
-fn pack_bits<T: Copy + Into<u32>, const WIDTH: usize>(groups: &[[T; GROUP]], out: &mut Vec<u8>) {
+fn pack_bits<T: Copy + Into<u32>, const WIDTH: usize>(packs: &[[T; PACK]], out: &mut Vec<u8>) {
     let start = out.len();
-    out.resize(start + groups.len() * WIDTH, 0);
-    for (group, bytes) in groups.iter().zip(out[start..].as_chunks_mut::<WIDTH>().0) {
-        let bits = group.iter().enumerate().fold(0u32, |bits, (index, &value)| bits | value.into() << (index * WIDTH));
+    out.resize(start + packs.len() * WIDTH, 0);
+    for (pack, bytes) in packs.iter().zip(out[start..].as_chunks_mut::<WIDTH>().0) {
+        let bits = pack.iter().enumerate().fold(0u32, |bits, (index, &value)| bits | value.into() << (index * WIDTH));
         bytes.copy_from_slice(&bits.to_le_bytes()[..WIDTH]);
     }
 }
 
-fn pack_bytes<T: Copy + Into<u32>, const BYTES: usize>(groups: &[[T; GROUP]], out: &mut Vec<u8>) {
+fn pack_bytes<T: Copy + Into<u32>, const BYTES: usize>(packs: &[[T; PACK]], out: &mut Vec<u8>) {
     let start = out.len();
-    let values = groups.as_flattened();
+    let values = packs.as_flattened();
     out.resize(start + values.len() * BYTES, 0);
     for (&value, bytes) in values.iter().zip(out[start..].as_chunks_mut::<BYTES>().0) {
         bytes.copy_from_slice(&value.into().to_le_bytes()[..BYTES]);

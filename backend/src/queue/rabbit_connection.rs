@@ -12,16 +12,13 @@ use lapin::{Channel, Connection, ConnectionProperties, ErrorKind};
 use tokio::sync::Mutex;
 
 use super::DELIVERY_LIMIT;
-use crate::retry::Patience;
-use crate::telemetry::metrics::Service;
+use crate::retry;
 use crate::{process_name, unavailable};
 
 /// A frozen worker loses its jobs after two or three missed heartbeats.
 const HEARTBEAT_SECONDS: u16 = 10;
 /// Calls need a time limit, because a broker under a memory or disk alarm stalls without an error.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long a call waits for the broker to come back.
-const PATIENCE: Patience = Patience::lasting(Service::Broker, Duration::from_secs(300), Duration::ZERO);
 /// How long the broker lets a worker hold a job: far longer than any job takes.
 const CONSUMER_TIMEOUT_MS: i32 = 2 * 60 * 60 * 1000;
 /// A coordinator's replies outlive it by this long, so that they also outlive a lost connection.
@@ -94,7 +91,7 @@ pub(super) async fn declare_jobs(channel: &Channel, protocol: u32) -> lapin::Res
         ("x-dead-letter-exchange", text("")),
         ("x-dead-letter-routing-key", text(dead_queue(protocol).as_str())),
         ("x-dead-letter-strategy", text("at-least-once")),
-        ("x-overflow", text("reject-send")),
+        ("x-overflow", text("reject-publish")),
         ("x-consumer-timeout", AMQPValue::LongInt(CONSUMER_TIMEOUT_MS)),
     ];
     declare(channel, jobs_queue(protocol), arguments).await
@@ -172,7 +169,7 @@ impl Link {
             }
             result.unwrap_or_else(|_| Err(unavailable("it does not answer")))
         };
-        PATIENCE.retry_io(|| format!("broker {}", self.url), attempt).await
+        retry::BROKER.retry_io(|| format!("broker {}", self.url), attempt).await
     }
 
     pub(super) async fn close(&self) {

@@ -3,7 +3,7 @@
 use crate::rows::Interner;
 
 /// The names are forgotten between maps once there are more than this, to bound memory.
-const MAX_KEPT_KEYS: usize = 1 << 16;
+const MAX_KEPT_NAMES: usize = 1 << 16;
 
 /// Finds repeats among names that have numbers. Beginning a map costs nothing, however large the last one was.
 #[derive(Default)]
@@ -30,15 +30,15 @@ impl SeenNumbers {
 
 /// Finds repeats among any names, by numbering them first.
 #[derive(Default)]
-pub(super) struct SeenKeys {
+pub(super) struct SeenNames {
     keys: Interner,
     numbers: SeenNumbers,
 }
 
-impl SeenKeys {
+impl SeenNames {
     #[inline(always)]
     pub(super) fn begin_map(&mut self) {
-        if self.keys.len() > MAX_KEPT_KEYS {
+        if self.keys.len() > MAX_KEPT_NAMES {
             self.keys.clear();
         }
         self.numbers.begin_map();
@@ -54,7 +54,7 @@ impl SeenKeys {
 #[derive(Default)]
 pub(super) struct Seen {
     pub(super) terms: SeenNumbers,
-    pub(super) properties: SeenKeys,
+    pub(super) properties: SeenNames,
     /// The properties of a statement's qualifiers, or of one reference.
-    pub(super) snaks: SeenKeys,
+    pub(super) snaks: SeenNames,
 }

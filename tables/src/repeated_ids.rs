@@ -75,7 +75,7 @@ impl Revision {
 #[derive(Default)]
 pub struct RepeatResolver {
     id: Vec<u8>,
-    leader: Vec<u8>,
+    newest: Vec<u8>,
     /// The rows of the superseded revisions, counted by set and table.
     pub tallies: Tallies,
 }
@@ -83,20 +83,20 @@ pub struct RepeatResolver {
 impl RepeatResolver {
     /// Takes the next revision. If it repeats an id, hands the superseded revision to `emit`.
     pub fn push(&mut self, bundle: Bundle, emit: impl FnOnce(Bundle) -> Result<()>) -> Result<()> {
-        if self.leader.is_empty() || self.id != bundle.id {
+        if self.newest.is_empty() || self.id != bundle.id {
             bundle.id.clone_into(&mut self.id);
-            bundle.packed.clone_into(&mut self.leader);
+            bundle.packed.clone_into(&mut self.newest);
             return Ok(());
         }
-        let leader = Revision::unpack(Row(&self.leader));
-        let challenger = Revision::unpack(Row(bundle.packed));
-        if !supersedes((challenger.lastrevid, challenger.origin), (leader.lastrevid, leader.origin)) {
-            challenger.count_as_superseded(&mut self.tallies);
+        let newest = Revision::unpack(Row(&self.newest));
+        let candidate = Revision::unpack(Row(bundle.packed));
+        if !supersedes((candidate.lastrevid, candidate.origin), (newest.lastrevid, newest.origin)) {
+            candidate.count_as_superseded(&mut self.tallies);
             return emit(bundle);
         }
-        leader.count_as_superseded(&mut self.tallies);
-        emit(Bundle { packed: &self.leader, ..bundle })?;
-        bundle.packed.clone_into(&mut self.leader);
+        newest.count_as_superseded(&mut self.tallies);
+        emit(Bundle { packed: &self.newest, ..bundle })?;
+        bundle.packed.clone_into(&mut self.newest);
         Ok(())
     }
 }
