@@ -148,6 +148,11 @@ pub struct Latest {
 }
 
 impl Manifest {
+    /// Whether `--claim` chose no entity at all.
+    pub fn is_empty(&self) -> bool {
+        self.options.filters.chooses_entities() && self.counts.entities == 0
+    }
+
     /// A table's files, in both sets.
     pub fn files_in(&self, table: Table) -> impl Iterator<Item = &File> + Clone {
         self.files.iter().filter(move |file| file.table == table)

@@ -28,7 +28,7 @@ pub use error::{ReleaseError, Result};
 pub use hashed::Hashed;
 pub use ledger::Ledger;
 pub use progress::{Meter, Progress, Silent};
-pub use promoted::{Inspected, Promoted};
+pub use promoted::{Inspected, LostParts, Promoted};
 pub use promotion::{LatestUpdate, promote};
 pub use release::{FilesByOwner, Release};
 pub use stored_file::StoredFile;

@@ -1,10 +1,12 @@
 //! A release as its readers see it: by its manifest alone.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, bail, ensure};
 use wikiparq_proto::FORMAT_VERSION;
 use wikiparq_proto::manifest::{File, Manifest};
 
-use crate::{Release, StoredFile};
+use crate::{Release, StoredFile, human};
 
 /// A promoted release.
 pub struct Promoted {
@@ -24,6 +26,25 @@ pub enum Inspected {
     Damaged(String),
     /// The file is another program's, or a later wikiparq's.
     Foreign(String),
+}
+
+/// Parts that were sorted are gone or have changed. Resuming cannot bring them back.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{name} has parts that are missing or have changed: {paths}\nMake it again with --restart, or `wikiparq delete {name}`"
+)]
+pub struct LostParts {
+    name: String,
+    paths: String,
+}
+
+impl LostParts {
+    /// An error unless `lost` is empty.
+    pub(crate) fn check(name: &str, lost: &[&File]) -> Result<()> {
+        let paths = human::first_few(lost.iter().map(|file| &file.path));
+        ensure!(lost.is_empty(), LostParts { name: name.to_owned(), paths });
+        Ok(())
+    }
 }
 
 impl Inspected {
@@ -71,6 +92,18 @@ impl Promoted {
         let name = self.release.layout.name();
         ensure!(!self.manifest.is_partial_copy, "{name} is a copy of only some files: download the others first");
         Ok(())
+    }
+
+    /// The parts that its folder lacks, or has at another size. This costs one listing, and reads no part.
+    pub(crate) fn lost_parts(&self) -> Result<Vec<&File>> {
+        let Release { store, layout } = &self.release;
+        let sizes: HashMap<String, u64> = store.list(&layout.folder())?.into_iter().collect();
+        Ok(self.manifest.files.iter().filter(|file| sizes.get(&layout.file(&file.path)) != Some(&file.size)).collect())
+    }
+
+    /// Refuses a release that has lost parts, so that nobody is told that it is whole.
+    pub fn check_parts(&self) -> Result<()> {
+        LostParts::check(self.release.layout.name(), &self.lost_parts()?)
     }
 
     /// How many files are worth reading at once, given `threads` threads.

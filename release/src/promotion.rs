@@ -12,7 +12,7 @@ use wikiparq_proto::{FORMAT_VERSION, Layout, Plan, Set, Stage, Table};
 use crate::catalogue::latest;
 use crate::promoted::Promoted;
 use crate::texts::views;
-use crate::{FilesByOwner, Ledger, Release, human};
+use crate::{FilesByOwner, Ledger, LostParts, Release, human};
 
 /// What promotion does with `latest.json` when the release is promoted already.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,7 +27,10 @@ pub enum LatestUpdate {
 pub fn promote(release: &Release, plan: &Plan, ledger: &Ledger, update: LatestUpdate) -> Result<Manifest> {
     let layout = &release.layout;
     let (manifest, insists) = match Promoted::find(release)? {
-        Some(promoted) => (promoted.manifest, update == LatestUpdate::Force),
+        Some(promoted) => {
+            promoted.check_parts()?;
+            (promoted.manifest, update == LatestUpdate::Force)
+        }
         None => (write_manifest(release, plan, ledger)?, false),
     };
     if insists || release.get(&layout.promoted())?.is_none() {
@@ -116,12 +119,7 @@ fn check_files(release: &Release, files: &[File]) -> Result<()> {
     let mut present: HashMap<String, u64> = listed.into_iter().flatten().collect();
     let wrong: Vec<_> =
         files.iter().filter(|file| present.remove(&release.layout.file(&file.path)) != Some(file.size)).collect();
-    if !wrong.is_empty() {
-        bail!(
-            "parts are missing or have changed since they were sorted: {}. Use --restart",
-            human::first_few(wrong.iter().map(|file| &file.path))
-        );
-    }
+    LostParts::check(release.layout.name(), &wrong)?;
     if present.keys().any(|path| Layout::is_part(path)) {
         let mut stale = release.files_by_owner(&release.layout.folder())?.own;
         stale.retain(|path| Layout::is_part(path) && present.contains_key(path));

@@ -48,7 +48,7 @@ def test_the_verdict_gives_disk_and_time(tmp_path, uneven):
     (file := tmp_path / "dump.json.gz").write_bytes(uneven)
     report = release(tmp_path, file, "--dry-run", "--threads", 2).stdout
     disk, time, verdict = report.splitlines()[-3:]
-    assert size_after("needs about", disk) >= size_after("published", report)
+    assert size_after("needs about", disk) >= size_after("release", report)
     assert size_after("and", disk) == pytest.approx(shutil.disk_usage(tmp_path).free, rel=0.5)
     assert re.fullmatch(r"Time: +about .+ on 2 threads", time) and verdict == "Verdict:  it fits"
 

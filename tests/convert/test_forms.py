@@ -218,7 +218,7 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(tmp_path):
     plan = convert(tmp_path, data, "--dry-run", chunks=7).stdout
     assert "7 chunks" in plan
     assert not (tmp_path / "store").exists()
-    estimated = float(re.search(r"published +([\d.]+) MB", plan)[1]) * 1e6
+    estimated = float(re.search(r"release +([\d.]+) MB", plan)[1]) * 1e6
     published = sum(file["size"] for file in convert(tmp_path, data, chunks=7).manifest["files"])
     assert published / 3 < estimated < published * 3
 

@@ -121,6 +121,8 @@ def test_classes_that_are_not_found_are_reported(parent):
         (b"Q937 # Einstein\nQ42\n", "line 1"),
         (b'Q42,"Weird\nP31,of\n', "line 1: a quote is not closed"),
         (b"class,member\nQ5,Q42\n", "columns 1 and 2"),
+        (b"Q42,Q5,Q64\nQ1\n", "columns 1 and 2 and 3"),
+        (b"Q 937\nQ42\n", "line 1"),
         (b"Instances of wd:Q5\nQ42\n", 'line 1: "Instances of wd:Q5" is not an id'),
         (b"Q404\n", "Not found: Q404"),
     ],

@@ -8,7 +8,9 @@ use wikiparq_backend::store::expand_home;
 use wikiparq_proto::{Layout, Set, Table};
 
 pub(super) fn name(text: &str) -> Result<String, wikiparq_proto::Invalid> {
-    Layout::new(text).map(|_| text.to_owned())
+    // Tab completion puts a slash after a release's folder.
+    let name = text.strip_suffix('/').unwrap_or(text);
+    Layout::new(name).map(|_| name.to_owned())
 }
 
 pub(super) fn size(text: &str) -> Result<u64, &'static str> {

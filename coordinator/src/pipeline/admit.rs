@@ -61,7 +61,7 @@ pub(super) fn reconcile(release: &Release, mut wanted: Plan, restart: bool) -> R
         bail!("{name} is a link, and no release of its own. Choose another --name");
     }
     let is_discarded = || release.plan().is_ok_and(|plan| plan.is_some_and(|plan| plan.discarded()));
-    if (restart && release.exists()?) || is_discarded() {
+    if (restart && release.exists()?) || is_discarded() || was_removed_by_hand(release)? {
         return Ok(Existing::New(Plan { epoch: clear(release)?, ..wanted }));
     }
     let promoted = Promoted::find(release)?;
@@ -99,7 +99,8 @@ pub(super) fn reconcile(release: &Release, mut wanted: Plan, restart: bool) -> R
             wanted.source.version = stored.source.version;
             Ok(Existing::Begun(Plan { input, file_per_key, epoch, piece_bytes, ..wanted }))
         }
-        (None, Some(Promoted { manifest, .. })) => {
+        (None, Some(promoted)) => {
+            let manifest = &promoted.manifest;
             let mut stored = Plan {
                 chunk_size: manifest.options.chunk_size,
                 part_size: manifest.options.part_size,
@@ -108,7 +109,9 @@ pub(super) fn reconcile(release: &Release, mut wanted: Plan, restart: bool) -> R
             stored.filters = manifest.options.filters.clone();
             stored.source.size = manifest.source.size;
             stored.source.fingerprint = manifest.source.fingerprint.clone();
-            refuse(&stored).map(|()| Existing::Whole(Box::new(manifest)))
+            refuse(&stored)?;
+            promoted.check_parts()?;
+            Ok(Existing::Whole(Box::new(promoted.manifest)))
         }
         // The folder's files could be overwritten, as they may have the names that ours will get.
         (None, None) if !release.store.list(&release.layout.folder())?.is_empty() => {
@@ -116,6 +119,11 @@ pub(super) fn reconcile(release: &Release, mut wanted: Plan, restart: bool) -> R
         }
         (None, None) => Ok(Existing::New(wanted)),
     }
+}
+
+/// Whether the ledger says that the release is promoted, while its folder is gone.
+fn was_removed_by_hand(release: &Release) -> Result<bool> {
+    Ok(release.has(&release.layout.promoted())? && release.store.list(&release.layout.folder())?.is_empty())
 }
 
 fn difference(stored: &Plan, wanted: &Plan) -> Option<String> {

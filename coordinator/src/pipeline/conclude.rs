@@ -22,7 +22,9 @@ impl Coordinator<'_> {
             Some(plan) => promote(&release, &plan, &Ledger::load(&release, &plan)?, LatestUpdate::Force)?,
             // A release that came by `download` has no plan.
             None => {
-                let manifest = self.catalogue.promoted(Some(name))?.manifest;
+                let promoted = self.catalogue.promoted(Some(name))?;
+                promoted.check_parts()?;
+                let manifest = promoted.manifest;
                 if is_link(&release) && manifest.name != name {
                     bail!("{name} is a link to {0}, and no release of its own. Promote {0}", manifest.name);
                 }

@@ -80,6 +80,7 @@ impl Coordinator<'_> {
                 && manifest.options.filters == resolved.request.filters
         };
         let found = Promoted::find(&release)?.filter(is_same);
+        found.as_ref().map(Promoted::check_parts).transpose()?;
         Ok(found.map(|found| Outcome::AlreadyReleased { date: dump.date.clone(), name: found.manifest.name }))
     }
 

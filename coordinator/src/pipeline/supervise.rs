@@ -9,7 +9,7 @@ use wikiparq_proto::failure::Kind;
 use wikiparq_proto::location::is_url;
 use wikiparq_proto::{Failure, Plan, Stage, Step, checksummed};
 use wikiparq_release::catalogue::{discard, end_epoch};
-use wikiparq_release::{Promoted, Release, ReleaseError};
+use wikiparq_release::{LostParts, Promoted, Release, ReleaseError};
 
 use super::drive::{Driven, Failed, drive};
 use super::heartbeat::with_heartbeat;
@@ -45,7 +45,7 @@ impl Coordinator<'_> {
             if let Err(unrecorded) = store_failure(&invocation, &release, &error) {
                 warn!("the failure could not be recorded: {unrecorded:#}");
             }
-            anyhow!("{error:#}\n{}", self.advice(&plan, &error))
+            if error.is::<LostParts>() { error } else { anyhow!("{error:#}\n{}", self.advice(&plan, &error)) }
         })
     }
 

@@ -16,7 +16,7 @@ pub struct Deletion<'a> {
     catalogue: &'a Catalogue,
     /// The releases, oldest first.
     pub entries: Vec<Entry>,
-    /// Whether the latest release may go too, because it is damaged.
+    /// Whether the latest release is damaged or empty, so that it may go too.
     may_be_latest: bool,
 }
 
@@ -26,7 +26,8 @@ impl<'a> Deletion<'a> {
         let entry = Entry::of(catalogue.existing(name)?, catalogue.latest_name()?.as_deref())?
             .map_err(|why| anyhow!("{why}. It is left as it is"))?;
         let meter = progress.spinner(format!("{name} is the latest: looking whether it is damaged"));
-        let may_be_latest = entry.latest && (entry.state != State::Promoted || is_damaged(&entry.release)?);
+        let may_be_latest =
+            entry.latest && (entry.state != State::Promoted || entry.is_empty || is_damaged(&entry.release)?);
         drop(meter);
         Deletion { catalogue, entries: vec![entry], may_be_latest }.checked()
     }
@@ -57,7 +58,7 @@ impl<'a> Deletion<'a> {
 
     fn check(&self, Entry { name, release, .. }: &Entry) -> Result<()> {
         if !self.may_be_latest && self.catalogue.latest_name()?.as_ref() == Some(name) {
-            bail!("{name} is the latest release. Promote another first");
+            bail!("{name} is the latest release. Promote another first, or make one with another --name");
         }
         if heartbeat(release)?.is_some() {
             let is_cancelled = release.plan().ok().flatten().is_some_and(|plan| plan.cancelled);

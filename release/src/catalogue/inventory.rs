@@ -45,6 +45,9 @@ pub struct Entry {
     /// Whether its source was only the start of a dump.
     #[serde(skip)]
     pub(super) is_cut_off: bool,
+    /// Whether its filters have left it no entity.
+    #[serde(skip)]
+    pub(super) is_empty: bool,
 }
 
 /// Every release, oldest first: by the dump's date, and among equals by the time of promotion.
@@ -91,6 +94,7 @@ impl Entry {
             series: plan.as_ref().map(Series::of_plan),
             entities: 0,
             is_cut_off: false,
+            is_empty: false,
         };
         match Inspected::of(&release)? {
             Inspected::Nothing => {}
@@ -100,12 +104,16 @@ impl Entry {
             }
             Inspected::Readable(promoted) => {
                 let manifest = &promoted.manifest;
+                if !promoted.lost_parts()?.is_empty() {
+                    entry.state = State::Damaged;
+                }
                 entry.partial = !manifest.options.filters.is_empty();
                 entry.copy = promoted.is_copy();
                 entry.date = manifest.source.date.clone();
                 entry.promoted = Some(manifest.created.clone());
                 entry.series = Some(Series::of(manifest));
                 entry.entities = manifest.counts.entities;
+                entry.is_empty = manifest.is_empty();
                 entry.is_cut_off = manifest.counts.bracket_never_closed;
             }
         }

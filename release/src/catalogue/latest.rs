@@ -45,7 +45,7 @@ fn objection_to(new: &Manifest, current: &Manifest, name: &str) -> Option<String
             .filter(|_| current.options.filters.chooses_entities())
             .unwrap_or(&0);
     let is_trial = in_source * 10 < new.counts.entities;
-    if kind == Kind::Items && (current_kind != Kind::Items || is_trial) {
+    if current.is_empty() || (kind == Kind::Items && (current_kind != Kind::Items || is_trial)) {
         return None;
     }
     let filters = &new.options.filters;

@@ -97,13 +97,14 @@ impl Catalogue {
 
     /// The release to read. Without a name it is the latest, or else the only one.
     pub fn promoted(&self, name: Option<&str>) -> Result<Promoted> {
-        let name = match name {
-            Some(name) => Some(name.to_owned()),
-            None => self.latest_name()?,
-        };
         if let Some(name) = name {
-            return Promoted::find(&self.release(&name)?)?
+            return Promoted::find(&self.release(name)?)?
                 .with_context(|| format!("{} has no promoted release named {name}", self.location));
+        }
+        if let Some(latest) = self.latest_name()? {
+            return Promoted::find(&self.release(&latest)?)?.with_context(|| {
+                format!("{} has no promoted release named {latest}, which was its latest. Choose another with `wikiparq promote NAME`", self.location)
+            });
         }
         // A store may have only downloads, or subsets.
         let promoted = self.releases()?.into_iter().filter(|(_, is_promoted)| *is_promoted);

@@ -25,7 +25,7 @@ pub enum State {
     Cancelled,
     /// It has its manifest, and so is whole.
     Promoted,
-    /// It was promoted, and its manifest cannot be read.
+    /// It was promoted, and its manifest cannot be read or its folder has lost parts.
     Damaged,
 }
 

@@ -59,7 +59,7 @@ pub fn verify(promoted: &Promoted, threads: usize, progress: &dyn Progress) -> R
     faults.extend(
         parts
             .filter(|path| !listed.contains(path))
-            .map(|path| (path.to_owned(), "it is not in the manifest".to_owned())),
+            .map(|path| (path.to_owned(), "it is not in the manifest. Move it out of the release".to_owned())),
     );
     Ok(faults.into_iter().map(|(path, fault)| BadFile { path, fault }).collect())
 }

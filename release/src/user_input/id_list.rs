@@ -106,7 +106,7 @@ fn ids_in(mut rest: impl Iterator<Item = Result<Row>>) -> Result<Selection> {
 /// Whether a cell looks like a mistyped id, or like words before a prefixed id. Neither is a heading.
 fn may_be_meant_as_id(cell: &str) -> bool {
     let end = cell.rsplit('/').next().unwrap_or_default();
-    matches!(end.as_bytes(), [b'0'..=b'9', ..] | [_, b'0'..=b'9', ..])
+    matches!(end.as_bytes(), [b'0'..=b'9', ..] | [_, b'0'..=b'9', ..] | [b'A'..=b'Z', b' ', b'0'..=b'9', ..])
         || cell.split_whitespace().next_back().is_some_and(|word| word.contains(':') && normal_id(word).is_some())
 }
 
@@ -116,12 +116,15 @@ fn id_column(headings: Option<&Row>, body: &[Row]) -> Result<usize> {
     let rank = |&column: &usize| {
         let ids = body.iter().map(|row| row.cell(column)).filter(|cell| normal_id(cell).is_some()).collect_vec();
         let is_named = HEADINGS.contains(&heading(column).as_str());
-        (is_named && !ids.is_empty(), ids.iter().any(|id| id.contains("/entity/")), ids.len())
+        // Two columns of nothing but ids are equally likely to be meant, even if one has gaps.
+        let filled = body.iter().filter(|row| !row.cell(column).is_empty()).count();
+        let share = if filled > 0 && ids.len() == filled { usize::MAX } else { ids.len() };
+        (is_named && !ids.is_empty(), ids.iter().any(|id| id.contains("/entity/")), share)
     };
     match (0..body.iter().map(|row| row.0.len()).max().unwrap_or(0)).max_set_by_key(rank)[..] {
         [column] => Ok(column),
         ref several => bail!(
-            "columns {} all hold ids. Give the one to read the heading `item`",
+            "columns {} all hold ids. Give the one to read the heading `item`, or put each id on a line of its own",
             several.iter().map(|column| column + 1).join(" and ")
         ),
     }

@@ -55,7 +55,9 @@ fn small_files_of_every_table_come_back_equal() {
 
 #[test]
 fn nested_rows_come_back_equal_over_many_pages() {
-    let mut random = samples(entity());
+    // Making entities takes longer than writing them, so they are used again, each time at other places in a page.
+    let pool: Vec<Value> = samples(entity()).take(2111).collect();
+    let mut random = pool.iter().cloned().cycle();
     for seed in 0..3 {
         // Long stretches of bare statements make pages in which most columns have no value at all.
         let bare = || json!({"claims": {"P1": vec![json!({"rank": "normal"}); 40]}});

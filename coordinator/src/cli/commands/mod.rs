@@ -72,10 +72,7 @@ impl Command {
             Command::Get(command) => command.run(console, out),
             Command::Subset(command) => command.run(console, out),
             Command::Diff(command) => command.run(console, out),
-            Command::Completions(command) => {
-                command.run(program(), out);
-                Ok(())
-            }
+            Command::Completions(command) => command.run(program(), out),
         }
     }
 }

@@ -33,6 +33,12 @@ const LIST_AFTER: u32 = 20;
 const RESEND_AFTER: u32 = 50;
 
 #[test]
+fn a_hundred_disturbed_releases_have_the_bytes_of_an_undisturbed_one() {
+    for_each_seed(100, |rng| _ = Simulation::run(rng));
+}
+
+#[test]
+#[ignore = "it takes a minute, and tests/run runs it"]
 fn a_thousand_disturbed_releases_have_the_bytes_of_an_undisturbed_one() {
     for_each_seed(1000, |rng| _ = Simulation::run(rng));
 }

@@ -21,6 +21,7 @@ impl OutFile {
     pub(super) fn create(given: &Path) -> Result<OutFile> {
         let create = || {
             let existing = optional(given.metadata())?;
+            let is_dangling_link = existing.is_none() && given.is_symlink();
             if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
                 return Ok(OutFile {
                     path: given.into(),
@@ -34,7 +35,7 @@ impl OutFile {
             let size = existing.map_or(0, |existing| existing.len());
             let stored = StoredFile::new(Arc::new(Folder::new(folder.into())), name.to_string(), size);
             ensure!(
-                size == 0 || holds_changes(Arc::new(stored)),
+                (size == 0 && !is_dangling_link) || holds_changes(Arc::new(stored)),
                 "it exists, and `diff` did not write it. Move it, or choose another --out"
             );
             let draft = folder.join(format!(".{name}.wikiparq-tmp"));

@@ -39,6 +39,11 @@ impl Target {
         {
             bail!("{folder} is a release of the store that it is in. Choose an empty folder");
         }
+        let is_release =
+            |outer: &&Path| std::fs::read(outer.join(MANIFEST)).is_ok_and(|json| Manifest::parse(&json).is_ok());
+        if let Some(outer) = absolute.ancestors().skip(1).find(is_release) {
+            bail!("{folder} is inside the release in {}. Choose a folder outside it", outer.display());
+        }
         let earlier = match optional(store.read(MANIFEST))?.map(|json| Manifest::parse(&json)) {
             Some(Err(error)) => {
                 bail!("{folder} holds a {MANIFEST} that is not a release's ({error}). Choose an empty folder")
