@@ -42,7 +42,7 @@ impl Resources {
 ///
 /// The next job needs what the last one freed, and memory that went back to the kernel has to be zeroed again.
 pub fn keep_freed_memory() {
-    const MILLISECONDS: std::ffi::c_long = 30_000;
+    const MILLISECONDS: std::ffi::c_long = 1_000;
     const UP_TO_KIB: std::ffi::c_long = (JOB_MEMORY >> 10) as _;
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, MILLISECONDS);
     mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, UP_TO_KIB);
