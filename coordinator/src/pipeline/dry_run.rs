@@ -27,8 +27,7 @@ impl Coordinator<'_> {
     fn forecast(&self, plan: &Plan, estimator: &Estimator) -> Result<Forecast> {
         let estimate = estimator.estimate(plan)?;
         let free = self.catalogue.store.free_space();
-        let advice =
-            free.filter(|&free| estimate.peak() > free).map(|free| estimator.advice(plan, free)).transpose()?;
+        let advice = free.filter(|&free| estimate.peak > free).map(|free| estimator.advice(plan, free)).transpose()?;
         Ok(Forecast { sample: estimator.describe(), estimate, free, advice })
     }
 }

@@ -17,7 +17,7 @@ use super::feed::chunks_ahead;
 use super::sample::{Sample, parse};
 use super::web::CONNECTIONS;
 
-/// Parquet is about this much of the scratch that it is made from.
+/// Parquet is about this much of the scratch that it is made from. Claims are mostly hashes, and do not shrink.
 const PARQUET_PER_SCRATCH: f64 = 0.85;
 /// A file and its folder take a disk block each, however few rows they hold.
 const FILE_BYTES: u64 = 8 << 10;
@@ -42,8 +42,8 @@ pub struct Estimate {
     pub tables: BTreeMap<Table, u64>,
     /// The size of all runs.
     pub scratch: u64,
-    /// The claims' share of the scratch, which is deleted before other tables are written.
-    claims_scratch: u64,
+    /// The most that the store holds at once.
+    pub peak: u64,
     /// The most that the store holds of a source that has to be brought in.
     pub copy: u64,
     /// How long the download takes, if there is one.
@@ -56,12 +56,6 @@ impl Estimate {
     /// The size of the finished release.
     pub fn release_size(&self) -> u64 {
         self.tables.values().sum()
-    }
-
-    /// The most that the store holds at once: at the end of partitioning, of sorting claims, or of sorting the rest.
-    pub fn peak(&self) -> u64 {
-        let claims = self.tables.get(&Table::Claims).copied().unwrap_or(0);
-        (self.scratch + self.copy.max(claims)).max(self.scratch - self.claims_scratch + self.release_size())
     }
 
     /// How long it all takes. Chunks are partitioned while the download goes on.
@@ -109,25 +103,31 @@ impl Estimator {
             // The copy of processed tables stays until promotion.
             let tables = BTreeMap::from([(Table::Labels, size)]);
             let copy = if plan.fetch { size } else { 0 };
-            return Ok(Estimate { tables, scratch: size + copy, ..Estimate::default() });
+            return Ok(Estimate { tables, scratch: size + copy, peak: 2 * size + copy, ..Estimate::default() });
         };
         let trial = Trial::run(plan, sample)?;
         let scale = size as f64 / sample.source_bytes.max(1) as f64;
         let scratch = |table| (trial.scratch.get(&table).copied().unwrap_or(0) as f64 * scale) as u64;
         let files = |table| trial.keys.iter().filter(|key| key.0 == table).count() as u64 * FILE_BYTES;
-        let parquet = |table| (scratch(table) as f64 * PARQUET_PER_SCRATCH) as u64 + files(table);
-        // Each set's claims name about half of what has a label, so claims_labels is about as large as labels.
-        let like = |table: Table| table.spec().derived_from.last().map_or(table, |&input| plan.derivation_input(input));
-        let sized = |table| (table, parquet(like(table)));
+        let parquet = |table: Table| {
+            let share = if table == Table::Claims { 1.0 } else { PARQUET_PER_SCRATCH };
+            (scratch(table) as f64 * share) as u64 + files(table)
+        };
+        // claims_labels has the labels of the entities that claims name.
+        let joined = (parquet(plan.derivation_input(Table::Labels)) as f64 * trial.named_share) as u64;
+        let sized = |table: Table| (table, if table.is_derived() { joined } else { parquet(table) });
+        let tables: BTreeMap<Table, u64> = Table::public().filter(|&table| plan.includes(table)).map(sized).collect();
+        let all_scratch = Table::ALL.into_iter().map(scratch).sum();
+        let copy = self.copy(plan);
         let in_gb = |bytes: u64| bytes as f64 * scale / 1e9;
         let json_gb = in_gb(sample.texts.iter().map(|text| text.len() as u64).sum());
         let partition = trial.seconds * scale + json_gb * unpack_seconds_per_gb(plan.source.compression());
         let finalise = in_gb(trial.packed_bytes) * FINALISE_SECONDS_PER_GB;
         Ok(Estimate {
-            tables: Table::public().filter(|&table| plan.includes(table)).map(sized).collect(),
-            scratch: Table::ALL.into_iter().map(scratch).sum(),
-            claims_scratch: scratch(Table::Claims),
-            copy: self.copy(plan),
+            peak: peak(&tables, scratch, copy),
+            tables,
+            scratch: all_scratch,
+            copy,
             download_seconds: sample.bytes_per_second.map(|rate| size as f64 / rate / self.connections as f64),
             work_seconds: Some((partition / self.slots as f64, finalise / self.slots as f64)),
         })
@@ -157,7 +157,7 @@ impl Estimator {
             let list = |text: &str| text.split_terminator(',').map(str::to_owned).collect_vec();
             narrower.filters.languages = list(languages);
             narrower.filters.tables = list(tables);
-            let peak = self.estimate(&narrower)?.peak();
+            let peak = self.estimate(&narrower)?.peak;
             if peak <= free {
                 let flags =
                     [("--languages", languages), ("--tables", tables)].into_iter().filter(|flag| !flag.1.is_empty());
@@ -174,12 +174,28 @@ impl Estimator {
     }
 }
 
+/// The store is at its fullest at the end of one of a release's phases. Each deletes the scratch that it has read.
+fn peak(tables: &BTreeMap<Table, u64>, scratch: impl Fn(Table) -> u64, copy: u64) -> u64 {
+    let size = |table| tables.get(&table).copied().unwrap_or(0);
+    let all_scratch: u64 = Table::ALL.into_iter().map(&scratch).sum();
+    let release: u64 = tables.values().sum();
+    let to_sort = all_scratch - scratch(Table::Revisions);
+
+    let partitioned = all_scratch + copy;
+    let claims_sorted = to_sort + size(Table::Claims);
+    let others_sorted = to_sort - scratch(Table::Claims) + release - size(Table::ClaimsLabels);
+    let joined = release + size(Table::ClaimsLabels);
+    partitioned.max(claims_sorted).max(others_sorted).max(joined)
+}
+
 /// What a partition job makes of a sample.
 #[derive(Default)]
 struct Trial {
     scratch: BTreeMap<Table, u64>,
     packed_bytes: u64,
     keys: BTreeSet<(Table, Set, String)>,
+    /// About this share of the entities is named by some claim.
+    named_share: f64,
     seconds: f64,
 }
 
@@ -198,7 +214,9 @@ impl Trial {
             Ok(())
         };
         parse(&sample.texts, &mut parser, &mut run, &mut Flusher::new(plan, 0, sink))?;
-        Ok(Trial { seconds: began.elapsed().as_secs_f64(), ..trial })
+        let rows = |table| Set::EACH.map(|set| run.tallies.get(set, table).parsed).iter().sum::<u64>() as f64;
+        let named_share = (rows(Table::Refs) / rows(Table::Entities).max(1.0)).min(1.0);
+        Ok(Trial { named_share, seconds: began.elapsed().as_secs_f64(), ..trial })
     }
 }
 
@@ -209,7 +227,7 @@ pub(crate) fn check_room(plan: &Plan, handle: &SourceHandle, slots: usize, store
         return Ok(());
     }
     let Some(estimator) = Estimator::new(plan, handle, slots)? else { return Ok(()) };
-    let needed = estimator.estimate(plan)?.peak();
+    let needed = estimator.estimate(plan)?.peak;
     if needed > free {
         let needed = human::size(needed);
         let advice = estimator.advice(plan, free)?;

@@ -30,7 +30,7 @@ pub(super) fn write(
     writeln!(out, "Sample:   {sample}\n\n{}\n", sizes(plan, estimate))?;
 
     let free_now = free.map(|free| format!(", and {} are free", human::size(free))).unwrap_or_default();
-    writeln!(out, "Disk:     needs about {}{free_now}", human::size(estimate.peak()))?;
+    writeln!(out, "Disk:     needs about {}{free_now}", human::size(estimate.peak))?;
     if let Some(seconds) = estimate.seconds() {
         let download =
             estimate.download_seconds.map(|seconds| format!("; the download takes {}", human::duration(seconds)));

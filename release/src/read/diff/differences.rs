@@ -2,11 +2,31 @@
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use wikiparq_proto::Table;
+use wikiparq_proto::{Audience, Table};
 use wikiparq_tables::diff_file::{Change, ChangeKind};
 
-/// Just below a size at which the map would double. This many ids take about 130 MB.
+/// Just below a size at which the map would double. This many ids take about 105 MB.
 const MAX_IDS: usize = 900_000;
+
+/// How many tables are compared. Each costs every differing id eight bytes, so the others get no place.
+const COMPARED: usize = {
+    let mut count = 0;
+    let mut index = 0;
+    while index < Table::ALL.len() {
+        count += is_compared(Table::ALL[index]) as usize;
+        index += 1;
+    }
+    count
+};
+
+/// Whether a table holds rows of an entity's own that readers see.
+pub(super) const fn is_compared(table: Table) -> bool {
+    !matches!(table.spec().audience, Audience::Internal) && table.spec().derived_from.is_empty()
+}
+
+fn compared() -> impl Iterator<Item = Table> {
+    Table::ALL.into_iter().filter(|&table| is_compared(table))
+}
 
 /// What one pass has found. It holds only the ids that differ.
 pub(super) struct Differences {
@@ -19,7 +39,7 @@ pub(super) struct Differences {
 #[derive(Default)]
 struct Difference {
     /// By table: the new rows' hash less the old rows'.
-    content: [u64; Table::ALL.len()],
+    content: [u64; COMPARED],
     /// 1 if only the new release has the entity, and -1 if only the old.
     presence: i8,
 }
@@ -38,7 +58,7 @@ impl Differences {
             return false;
         }
         let sums = self.ids.entry(id.into()).or_default();
-        let content = &mut sums.content[table as usize];
+        let content = &mut sums.content[compared().position(|other| other == table).expect("the table is compared")];
         *content = content.wrapping_add(after.unwrap_or(0)).wrapping_sub(before.unwrap_or(0));
         if table == Table::Entities {
             sums.presence += i8::from(after.is_some()) - i8::from(before.is_some());
@@ -64,7 +84,7 @@ impl Differences {
 impl Difference {
     /// What became of one id, if anything.
     fn change<'a>(&self, id: &'a [u8]) -> Option<Change<'a>> {
-        let differing = Table::ALL.into_iter().zip(self.content).filter(|&(_, sum)| sum != 0);
+        let differing = compared().zip(self.content).filter(|&(_, sum)| sum != 0);
         let tables = differing.map(|(table, _)| table).collect_vec();
         let kind = match self.presence {
             1.. => ChangeKind::Added,

@@ -19,7 +19,7 @@ use wikiparq_proto::{Set, Table};
 use wikiparq_tables::diff_file::ChangeKind;
 use wikiparq_tables::parquet::{IdRange, Sparse, Wanted};
 
-use self::differences::Differences;
+use self::differences::{Differences, is_compared};
 use self::out_file::OutFile;
 use super::cursor::Cursor;
 use crate::promoted::Promoted;
@@ -92,7 +92,7 @@ fn keys(releases: [&Promoted; 2]) -> Result<Vec<Key<'_>>> {
         if !manifest.files.is_empty() && !manifest.has_table(Table::Entities) {
             bail!("{} has no entities table, so what was added and removed cannot be told", manifest.name);
         }
-        for file in manifest.files.iter().filter(|file| !file.table.is_derived()) {
+        for file in manifest.files.iter().filter(|file| is_compared(file.table)) {
             keys.entry((file.set, file.table, &file.key)).or_default()[side].push(file);
         }
     }
