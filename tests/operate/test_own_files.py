@@ -242,3 +242,17 @@ def test_diff_replaces_only_a_file_that_diff_wrote(store, tmp_path):
         out.write_bytes(mine)
         assert "did not write it" in store("diff", OLD, OLD, "--out", out, expect=1).stderr
         assert contents(out.parent) == {out.name: mine}
+
+
+@pytest.mark.parametrize("text", ["views.sql", "main/labels/README.md"])
+@pytest.mark.parametrize("edit", [lambda text: text + "mine", lambda text: "mine" + text, lambda _: "mine"])
+def test_an_edited_card_or_views_is_neither_replaced_nor_removed(store, tmp_path, text, edit):
+    old, copy = store.named(OLD), tmp_path / "copy"
+    old("download", copy)
+    mine = edit((copy / text).read_text())
+    (copy / text).write_text(mine)
+    assert text in old("download", copy, expect=1).stderr
+    (old.published / text).write_text(mine)
+    assert "has been edited" in old("finalise").stderr
+    assert text in what_was_left(old("delete", OLD, "--yes").stdout)
+    assert (copy / text).read_text() == mine and contents(old.published) == {text: mine.encode()}

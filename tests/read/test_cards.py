@@ -237,7 +237,7 @@ def test_a_filtered_release_says_so_and_has_cards_only_for_its_tables(tmp_path):
 
 def test_finalise_on_a_promoted_release_rewrites_only_the_cards_that_differ(sample, tmp_path):
     store, cards = sample.copy(tmp_path / "store"), {f"main/{table}/README.md" for table in ("labels", "links")}
-    (store.published / "main/labels/README.md").write_text("an older card")
+    (store.published / "main/labels/README.md").write_text("An older card.\nMade by wikiparq from a dump.")
     (store.published / "main/links/README.md").unlink()
     before = stamps(store.root)
     assert "2 cards" in store("finalise").stdout

@@ -91,7 +91,7 @@ def test_a_table_that_a_copy_lacks_is_an_error_and_names_come_from_the_other(nam
 def test_finalise_brings_the_views_of_a_promoted_release_up_to_date(store):
     views = release_of(QUIRKS, store, "old") / "views.sql"
     current = views.read_text()
-    views.write_text(current.replace("hive_partitioning = false", ""))
+    views.unlink()
     wikiparq("finalise", "--store", store, "--name", "old")
     assert views.read_text() == current
 

@@ -56,7 +56,7 @@ impl Coordinator<'_> {
             Goal::Group => Outcome::Grouped { name, chunks, groups: ledger.count(Stage::whole(Step::Group)) },
             Goal::Finalise(only) => {
                 if let Some(promoted) = Promoted::find(release)? {
-                    views::refresh(release, &promoted.manifest)?;
+                    views::write(release, &promoted.manifest)?;
                 }
                 let sets = plan.sets().iter().filter(|&&set| only.is_none_or(|only| only == set));
                 let sets = sets.map(|&set| Ok((set, cards::write(release, plan, ledger, set)?)));

@@ -11,6 +11,7 @@ use wikiparq_proto::Layout;
 use super::cancel::end_epoch;
 use crate::Release;
 use crate::promoted::Inspected;
+use crate::texts::is_edited;
 
 /// Parts are hashed on at least this many threads.
 const THREADS: usize = 4;
@@ -40,7 +41,12 @@ pub fn discard(release: &Release) -> Result<Discarded> {
     let is_unlisted =
         |path: &String| Layout::is_part(path) && listed.as_ref().is_some_and(|listed| !listed.contains(path));
     let (unlisted, own): (Vec<_>, Vec<_>) = in_folder.own.into_iter().partition(is_unlisted);
-    let (manifest, parts): (Vec<_>, Vec<_>) = own.into_iter().partition(|path| *path == layout.manifest());
+    let (manifest, mut parts): (Vec<_>, Vec<_>) = own.into_iter().partition(|path| *path == layout.manifest());
+    let mut edited = Vec::new();
+    for text in parts.iter().filter(|path| !Layout::is_part(path)) {
+        edited.extend(release.get(text)?.is_some_and(|stored| is_edited(&stored)).then(|| text.clone()));
+    }
+    parts.retain(|path| !edited.contains(path));
     let (plan, work_files): (Vec<_>, Vec<_>) = work.own.into_iter().partition(|path| *path == layout.plan());
     let (ledger, scratch): (Vec<_>, Vec<_>) = work_files.into_iter().partition(|path| layout.is_kept(path));
     let order = if plan.is_empty() {
@@ -59,7 +65,7 @@ pub fn discard(release: &Release) -> Result<Discarded> {
         let folders = lost.filter_map(|path| path.rsplit_once('/'));
         folders.for_each(|(folder, _)| release.store.remove_if_empty(folder));
     }
-    Ok(Discarded { epoch, left: [in_folder.others, unlisted, work.others].concat() })
+    Ok(Discarded { epoch, left: [in_folder.others, unlisted, edited, work.others].concat() })
 }
 
 /// Whether a promoted release has lost its manifest, or any byte of its parts. This may read all of it.

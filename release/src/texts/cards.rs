@@ -9,6 +9,7 @@ use wikiparq_proto::schema::Kind;
 use wikiparq_proto::{Figures, Layout, Part, Plan, Set, Split, Stage, Step, Table, Task, UNSPLIT};
 
 use super::flags::as_flags;
+use super::signature;
 use super::templates::{short_type, templates};
 use crate::{Ledger, Release, human};
 
@@ -26,8 +27,9 @@ pub fn write(release: &Release, plan: &Plan, ledger: &Ledger, set: Set) -> Resul
         let facts = facts(plan, set, table, parts, figures.context("the table has no figures")?);
         let path = release.layout.card(set, table);
         let card = templates.get_template("card")?.render(minijinja::value::Serde(facts))?;
-        let differs = release.get(&path)?.is_none_or(|stored| stored != card);
-        anyhow::Ok(differs.then(|| release.draft_of(&path, card.as_bytes())).transpose()?)
+        let card = signature::sign(&card, signature::MARKDOWN);
+        let is_due = signature::is_due(release, &path, &card)?;
+        anyhow::Ok(is_due.then(|| release.draft_of(&path, card.as_bytes())).transpose()?)
     })?;
     let drafts: Vec<_> = drafts.into_iter().flatten().collect();
     let written = drafts.len();

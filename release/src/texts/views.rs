@@ -6,6 +6,7 @@ use serde_json::json;
 use wikiparq_proto::Table;
 use wikiparq_proto::manifest::Manifest;
 
+use super::signature;
 use super::templates::{sql_type, templates};
 use crate::Release;
 
@@ -25,14 +26,15 @@ pub fn render(manifest: &Manifest) -> Result<String> {
         "has_every_entity": !manifest.is_partial_copy && !manifest.options.filters.chooses_entities(),
         "is_partial_copy": manifest.is_partial_copy,
     });
-    Ok(templates()?.render_str(include_str!("views.sql.jinja"), minijinja::value::Serde(facts))?)
+    let views = templates()?.render_str(include_str!("views.sql.jinja"), minijinja::value::Serde(facts))?;
+    Ok(signature::sign(&views, signature::SQL))
 }
 
-/// Brings a promoted release's views up to date.
-pub fn refresh(release: &Release, manifest: &Manifest) -> Result<()> {
+/// Writes a release's views, or brings them up to date.
+pub fn write(release: &Release, manifest: &Manifest) -> Result<()> {
     let path = release.layout.views();
     let views = render(manifest)?;
-    if release.get(&path)?.is_none_or(|stored| stored != views) {
+    if signature::is_due(release, &path, &views)? {
         release.put(&path, views.as_bytes())?;
     }
     Ok(())

@@ -11,6 +11,7 @@ use wikiparq_backend::store::{Draft, Folder, Store, is_draft, optional};
 use wikiparq_proto::manifest::Manifest;
 use wikiparq_proto::{Layout, MANIFEST, Set};
 
+use crate::texts::is_edited;
 use crate::{Release, human};
 
 const TEMPORARY: &str = ".wikiparq-tmp/";
@@ -77,32 +78,26 @@ impl Target {
         parts: impl Iterator<Item = &'a str>,
         texts: &'a [(String, Bytes)],
     ) -> Result<()> {
-        let mut differing = parts.collect::<Vec<_>>();
+        let refuse = |path: &str| {
+            bail!("{} holds {path}, which this download would replace. Move it, or choose an empty folder", self.folder)
+        };
         let mut has_same_text = false;
         for (path, text) in texts {
             match optional(self.store.read(path))? {
                 Some(present) if present == text => has_same_text = true,
-                _ => differing.push(path),
+                present if self.store.is_link(path) || present.as_deref().is_some_and(is_edited) => {
+                    return refuse(path);
+                }
+                _ => {}
             }
         }
         let is_own = |path: &str| match &self.earlier {
-            // A card is beside its table's parts, and the views are beside everything.
-            Some(earlier) => {
-                let beside =
-                    path.rsplit_once('/').filter(|_| !Layout::is_part(path)).map(|(folder, _)| format!("{folder}/"));
-                !path.contains('/')
-                    || earlier.files.iter().any(|file| {
-                        file.path == path || beside.as_ref().is_some_and(|folder| file.path.starts_with(folder))
-                    })
-            }
-            None => has_same_text || (self.is_unfinished && Layout::is_part(path)),
+            Some(earlier) => earlier.files.iter().any(|file| file.path == path),
+            None => has_same_text || self.is_unfinished,
         };
-        for path in differing {
+        for path in parts {
             if (self.store.is_link(path) || optional(self.store.size(path))?.is_some()) && !is_own(path) {
-                bail!(
-                    "{} holds {path}, which this download would replace. Move it, or choose an empty folder",
-                    self.folder
-                );
+                return refuse(path);
             }
         }
         Ok(())

@@ -83,7 +83,7 @@ fn write_manifest(release: &Release, plan: &Plan, ledger: &Ledger) -> Result<Man
         is_partial_copy: false,
         files,
     };
-    release.put(&release.layout.views(), views::render(&manifest)?.as_bytes())?;
+    views::write(release, &manifest)?;
     release.put(&release.layout.manifest(), &serde_json::to_vec_pretty(&manifest)?)?;
     Ok(manifest)
 }
